@@ -1,0 +1,130 @@
+"""Maps shards of rows to Parquet files that are named by everything that shapes them, and so computed once."""
+
+import json
+import logging
+import pkgutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from raysearch.console import progress
+from raysearch.errors import InputError, RaysearchError, StorageError
+from raysearch.identity import digest
+from raysearch.storage import Location
+
+if TYPE_CHECKING:
+    from raysearch.runtime import Runtime
+
+FORMAT = 1
+Rows = Sequence[dict[str, Any]]
+
+
+class Cache:
+    """What a trainable's `prepare` works with. Without a runtime, all work happens in this process."""
+
+    def __init__(self, folder: Location, data_folder: Path | None, runtime: "Runtime | None" = None) -> None:
+        self.folder = folder
+        self.data_folder = data_folder
+        self._runtime = runtime
+
+    def map(
+        self, worker: str, options: dict[str, Any], shards: Sequence[Rows], label: str, version: int = 1
+    ) -> list[str]:
+        """The name of each shard's file, in order.
+
+        `worker` is the import path of a class, built once per GPU or CPU share from `options`, whose instances
+        turn a shard's rows into an Arrow table. Raise `version` when its output changes.
+        """
+        recipe = digest(FORMAT, worker, version, options)
+        names = [f"{recipe[:16]}/{digest(recipe, rows)}.parquet" for rows in shards]
+        missing = {name: rows for name, rows in zip(names, shards, strict=True) if not self._is_whole(name)}
+        if missing:
+            total = sum(map(len, shards))
+            with progress(label, total, total - sum(map(len, missing.values()))) as advance:
+                for name in self._compute(worker, options, missing):
+                    advance(len(missing[name]))
+        return names
+
+    def put(self, table: pa.Table) -> str:
+        """Stores a table under a name derived from its content."""
+        name = f"tables/{digest(FORMAT, table.to_pydict())}.parquet"
+        if not self._is_whole(name):
+            _write(self.folder / name, table)
+        return name
+
+    def ask_worker(self, function: str) -> Any:
+        """Calls a function, by import path, where the work will run: the driver may have other hardware."""
+        return self._runtime.call(_call, function) if self._runtime else _call(function)
+
+    def _is_whole(self, name: str) -> bool:
+        try:
+            with (self.folder / name).open() as file:
+                pq.read_metadata(file)  # the footer comes last, so a file that was cut short has none
+        except (OSError, pa.ArrowInvalid):
+            return False
+        return True
+
+    def _compute(self, worker: str, options: dict[str, Any], shards: dict[str, Rows]) -> Any:
+        if self._runtime is None:
+            compute = pkgutil.resolve_name(worker)(**options)
+            for name, rows in shards.items():
+                _write(self.folder / name, compute(rows))
+                yield name
+            return
+        pool = self._runtime.model_pool(len(shards))
+        import ray.data
+
+        context = ray.data.DataContext.get_current()
+        context.enable_progress_bars = context.print_on_execution_start = False
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        items = [{"name": name, "rows": json.dumps(rows)} for name, rows in shards.items()]
+        written = ray.data.from_items(items, override_num_blocks=len(items)).map(
+            _ShardWriter,
+            fn_constructor_args=(worker, options, self.folder, self._runtime.code_folder),
+            compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=pool.size, max_size=pool.limit),
+            num_cpus=pool.cpus,
+            num_gpus=pool.gpus,
+        )
+        for batch in written.iter_batches(batch_size=None, prefetch_batches=0, batch_format="pyarrow"):
+            for row in batch.to_pylist():
+                if row["error"]:
+                    raise (InputError if row["bad_input"] else RaysearchError)(row["error"])
+                yield row["name"]
+
+
+class _ShardWriter:
+    """Writes from the worker, so that activations never pass through the driver."""
+
+    def __init__(self, worker: str, options: dict[str, Any], folder: Location, code_folder: str | None) -> None:
+        from raysearch.loading import add_to_path
+
+        add_to_path(code_folder)
+        self.worker, self.options, self.folder = worker, options, folder
+        self.compute: Any = None
+
+    def __call__(self, item: dict[str, Any]) -> dict[str, Any]:
+        outcome = {"name": item["name"], "error": "", "bad_input": False}
+        try:
+            # Built here because Ray Data restarts an actor whose constructor raises, and hides why.
+            self.compute = self.compute or pkgutil.resolve_name(self.worker)(**self.options)
+            _write(self.folder / item["name"], self.compute(json.loads(item["rows"])))
+        except (InputError, StorageError) as error:
+            outcome.update(error=str(error), bad_input=isinstance(error, InputError))
+        except Exception as error:
+            from raysearch.loading import users_traceback
+
+            outcome.update(error=f"preparing the data failed:\n{users_traceback(error)}")
+        return outcome
+
+
+def _call(function: str) -> Any:
+    return pkgutil.resolve_name(function)()
+
+
+def _write(location: Location, table: pa.Table) -> None:
+    buffer = pa.BufferOutputStream()
+    pq.write_table(table, buffer, use_dictionary=False)
+    location.write(buffer.getvalue().to_pybytes())

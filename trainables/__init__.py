@@ -1,0 +1,1 @@
+"""The science: what raysearch tunes out of the box."""

@@ -1,0 +1,80 @@
+"""Turns a shard of questions into a shard of activations."""
+
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from typing import Any
+
+import pyarrow as pa
+import torch
+
+from trainables.batching import by_token_count
+from trainables.ccs.extraction import passes
+from trainables.ccs.extraction.model import LanguageModel
+from trainables.ccs.extraction.prompts import Prompter, Statements
+from trainables.columns import to_column
+from trainables.hardware import batch_tokens
+
+Pass = Callable[[LanguageModel, list[Statements], bool], passes.Output]
+ENCODER_BATCHES = 8
+QUESTIONS_PER_TREE = 8  # attention over a tree is quadratic in its size
+
+
+class Extractor:
+    """Reads rows with id, passage, question, options and zero_shot (whether to score the model's own answer).
+
+    Writes cut, zero_shot [options] and one column layer_N [options, width] for each layer, in the same row order.
+    """
+
+    def __init__(
+        self, model: str, revision: str | None, precision: str, layers: list[int], prompt: str, max_tokens: int
+    ) -> None:
+        self.model = LanguageModel(model, revision, precision, layers)
+        start = self.model.config.decoder_start_token_id if self.model.kind == "encoder-decoder" else None
+        self.prompter = Prompter(self.model.tokenizer, prompt, min(max_tokens, self.model.max_tokens), start)
+        self.run_pass = self._fastest_pass()
+
+    @torch.inference_mode()
+    def __call__(self, rows: list[dict[str, Any]]) -> pa.Table:
+        questions = [self.prompter(row) for row in rows]
+        score = any(row["zero_shot"] for row in rows)
+        results = {}
+        for batch in self._batches(questions, [row["passage"] for row in rows]):
+            states, scores = self.run_pass(self.model, [questions[index] for index in batch], score)
+            sizes = [len(questions[index].rows) for index in batch]
+            results.update(zip(batch, zip(states.cpu().split(sizes), scores.split(sizes), strict=True), strict=True))
+        states, scores = map(torch.stack, zip(*(results[index] for index in range(len(rows))), strict=True))
+        layers = {f"layer_{layer}": to_column(states[:, :, i]) for i, layer in enumerate(self.model.layers)}
+        return pa.table({"cut": [q.cut for q in questions], "zero_shot": to_column(scores), **layers})
+
+    def _batches(self, questions: list[Statements], passages: list[str]) -> Iterator[list[int]]:
+        if self.run_pass is passes.as_tree:
+            for _, group in groupby(range(len(questions)), passages.__getitem__):
+                indices = list(group)
+                yield from (indices[i : i + QUESTIONS_PER_TREE] for i in range(0, len(indices), QUESTIONS_PER_TREE))
+        else:
+            # A decoder's few tokens cannot keep the hardware busy, so it takes several encoder batches at once.
+            budget = batch_tokens(self.model.device) * (ENCODER_BATCHES if self.model.shares_sources else 1)
+            yield from by_token_count([len(q.source) or q.longest * len(q.rows) for q in questions], budget)
+
+    def _fastest_pass(self) -> Pass:
+        if self.model.kind == "encoder-decoder":
+            return passes.encoding_once
+        if self.model.kind == "encoder":
+            return passes.bidirectionally
+        return passes.as_tree if self._reads_trees() else passes.separately
+
+    @torch.inference_mode()
+    def _reads_trees(self) -> bool:
+        """Models with sliding windows, ALiBi or recurrence ignore a tree's positions or mask, so try one."""
+        config = self.model.config
+        window = getattr(config, "sliding_window", None) or getattr(config, "window_size", None)
+        if window and window < self.prompter.max_tokens * QUESTIONS_PER_TREE:
+            return False
+        sample = [Statements([], [[5, 6, *range(7, 40)], [5, 6, 41, 42]], cut=False)]
+        plain = passes.separately(self.model, sample, False)[0].float()
+        try:
+            tree = passes.as_tree(self.model, sample, False)[0].float()
+        except (TypeError, ValueError, RuntimeError):
+            return False
+        tolerance = 1e-4 if self.model.dtype == torch.float32 else 3e-2
+        return bool(((tree - plain).norm(dim=-1) <= tolerance * plain.norm(dim=-1)).all())
