@@ -25,7 +25,10 @@ Rows = Sequence[dict[str, Any]]
 class Cache:
     """What a trainable's `prepare` works with. Without a runtime, all work happens in this process."""
 
-    def __init__(self, folder: Location, data_folder: Path | None, runtime: "Runtime | None" = None) -> None:
+    def __init__(
+        self, folder: Location, data_folder: Path | None, runtime: "Runtime | None" = None, beside: Path | None = None
+    ) -> None:
+        self._places = [place for place in (beside, Path.cwd(), data_folder) if place]
         self.folder = folder
         self.data_folder = data_folder
         self._runtime = runtime
@@ -54,6 +57,14 @@ class Cache:
         if not self._is_whole(name):
             _write(self.folder / name, table)
         return name
+
+    def find(self, key: str, path: str) -> Path:
+        """A user's file or folder: beside the search file, in the current folder, or in the data folder."""
+        candidates = dict.fromkeys((place / Path(path).expanduser()).resolve() for place in self._places)
+        found = next((candidate for candidate in candidates if candidate.exists()), None)
+        if found is None:
+            raise InputError(f"{key} = {path}: there is no {' and no '.join(map(str, candidates))}")
+        return found
 
     def ask_worker(self, function: str) -> Any:
         """Calls a function, by import path, where the work will run: the driver may have other hardware."""

@@ -31,18 +31,22 @@ class Trial:
     folder: Location
     on_report: Callable[["Trial", Point], None] = lambda trial, point: None
     is_behind: Callable[["Trial"], bool] = lambda trial: False
+    on_progress: Callable[[float], None] = lambda fraction_done: None
     curve: list[Point] = field(default_factory=list)
     state: State = "running"
     metrics: Metrics = field(default_factory=dict)
     reason: str | None = None
     files: list[str] = field(default_factory=list)
-    fraction_done: float | None = None  # set it in a long trial, and the search can tell its duration early
 
     def report(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
         """Adds a point to the learning curve. Pruning compares trials at their 1st, 2nd, 4th, 8th... report."""
         self.metrics = _numbers(metrics)
         self.curve.append(Point(len(self.curve) + 1 if step is None else step, time.time(), self.metrics))
         self.on_report(self, self.curve[-1])
+
+    def progress(self, fraction_done: float) -> None:
+        """Cheap enough for every step. With it, a search of long trials can tell its duration early."""
+        self.on_progress(fraction_done)
 
     def should_stop(self) -> bool:
         """Whether the trial has failed or is now pruned. Fused trials all report first, and then ask."""

@@ -9,6 +9,7 @@ from annotated_types import Ge
 from raysearch.errors import InputError
 from raysearch.identity import digest
 
+SPLITS = ("test", "validation", "train")  # what is in two splits stays in the first
 Example = TypeVar("Example")
 Size = Annotated[int, Ge(2)] | Literal["all"]
 

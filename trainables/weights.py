@@ -23,3 +23,13 @@ def unpack(content: bytes, device: Any = "cpu") -> dict[str, Tensor]:
     if tensors.pop("format") > FORMAT:
         raise RaysearchError("these weights were stored by a newer raysearch; upgrade to open them")
     return {name: tensor.to(device) for name, tensor in tensors.items()}
+
+
+def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}
+
+
+def unprefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {
+        name.removeprefix(f"{prefix}/"): tensor for name, tensor in tensors.items() if name.startswith(f"{prefix}/")
+    }

@@ -38,7 +38,12 @@ class Reported:
     key: Key
     reports: int  # so far; it starts again at 1 if the trial does
     point: Point
-    fraction_done: float | None
+
+
+@dataclass(frozen=True)
+class Progressed:
+    key: Key
+    fraction_done: float
 
 
 @dataclass(frozen=True)
@@ -63,4 +68,4 @@ class Aborted:
     error: RaysearchError
 
 
-Event = Reported | Ended | Tested | Aborted
+Event = Reported | Progressed | Ended | Tested | Aborted

@@ -9,7 +9,7 @@ from statistics import fmean
 
 from raysearch.errors import RaysearchError
 from raysearch.search.agenda import Agenda
-from raysearch.search.cohort import Aborted, Cohort, Ended, Event, Member, Reported, Tested
+from raysearch.search.cohort import Aborted, Cohort, Ended, Event, Member, Progressed, Reported, Tested
 from raysearch.search.finals import Finalist, finalists, missing_runs, ranked
 from raysearch.search.record import Key, Record
 from raysearch.search.study import Study
@@ -69,6 +69,8 @@ class Coordinator:
             self.error = event.error
         elif isinstance(event, Tested):
             self._record_test(event)
+        elif isinstance(event, Progressed):
+            self.fraction_done[event.key] = event.fraction_done
         elif record := self.study.running.get(event.key):
             (self._record_point if isinstance(event, Reported) else self._record_end)(record, event)  # type: ignore[operator]
             self.on_change(event.key)
@@ -135,8 +137,6 @@ class Coordinator:
     def _record_point(self, record: Record, event: Reported) -> None:
         record.curve[event.reports - 1 :] = [event.point]
         record.metrics = event.point.metrics
-        if event.fraction_done is not None:
-            self.fraction_done[record.key] = event.fraction_done
         if self.agenda.rungs and record.stage == "search":
             self.agenda.rungs.note(event.reports, event.point)
 

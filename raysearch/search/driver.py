@@ -21,7 +21,7 @@ LOCK_WAIT_SECONDS = 2  # `show` takes the lock for an instant
 
 
 def prepare(spec: Spec, variants: Iterable[Fields], settings: Settings, runtime: Runtime | None) -> dict[str, Prepared]:
-    cache = Cache(settings.cache, settings.data, runtime)
+    cache = Cache(settings.cache, settings.data, runtime, spec.document.folder)
     return {data.model_dump_json(): spec.trainable.prepare(data, cache) for data in variants}
 
 

@@ -17,13 +17,14 @@ from pydantic import ValidationError
 from raysearch.errors import InputError, RaysearchError
 from raysearch.intervals import summarise
 from raysearch.loading import load_trainable, users_traceback
-from raysearch.search.cohort import Aborted, Cohort, Ended, Event, Member, Reported, Tested
+from raysearch.search.cohort import Aborted, Cohort, Ended, Event, Member, Progressed, Reported, Tested
 from raysearch.spec.document import nearest
 from raysearch.spec.domains import rule_of
 from raysearch.trainable import Trainable
 from raysearch.trial import Point, Trial, first_non_finite
 
 DATA_VARIANTS_HELD = 2
+PROGRESS_SECONDS = 2
 OUT_OF_MEMORY = "out of memory: lower the batch size or the model's size, or run fewer workers (resources.workers)"
 
 
@@ -127,7 +128,7 @@ class _Run:
             rungs = self.cohort.rungs
             # Fused trials that are over are recorded now, not when the slowest is.
             self._end([each for each in self._open if each.trial.state != "running" and each.trial is not trial])
-            self.emit(Reported(member.key, len(trial.curve), point, trial.fraction_done))
+            self.emit(Reported(member.key, len(trial.curve), point))
             if name := first_non_finite(point.metrics, self.cohort.objectives + ([rungs.rule.metric] if rungs else [])):
                 trial.fail(f"{name} is {point.metrics[name]} at step {point.step}")
             elif rungs:
@@ -136,7 +137,14 @@ class _Run:
         def is_behind(trial: Trial) -> bool:
             return self.cohort.rungs is not None and self.cohort.rungs.is_behind(trial.curve)
 
-        return Trial(self.trainable.Params(**member.params), member.seed, member.folder, on_report, is_behind)
+        def on_progress(fraction_done: float) -> None:
+            nonlocal told
+            if time.monotonic() - told > PROGRESS_SECONDS:
+                told = time.monotonic()
+                self.emit(Progressed(member.key, fraction_done))
+
+        told, params = time.monotonic(), self.trainable.Params(**member.params)
+        return Trial(params, member.seed, member.folder, on_report, is_behind, on_progress)
 
     def _judge(self, trial: Trial) -> None:
         trial.finish(trial.metrics)

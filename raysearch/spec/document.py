@@ -26,6 +26,11 @@ class Document:
     sources: dict[Key, str] = field(default_factory=dict)
     code_folder: str | None = None  # of the file that names the trainable
 
+    @property
+    def folder(self) -> Path | None:
+        """Of the search file, if it is a user's."""
+        return Path(self.origin).parent if Path(self.origin).is_absolute() else None
+
     def error(self, key: Sequence[object], problem: str) -> InputError:
         path = tuple(map(str, key))
         prefixes = (path[:length] for length in range(len(path), 0, -1))

@@ -11,8 +11,9 @@ from raysearch.identity import digest
 from raysearch.trainable import Prepared
 from trainables.ccs import generated, questions
 from trainables.ccs.fields import Data
-from trainables.ccs.questions import SPLITS, Question
+from trainables.ccs.questions import Question
 from trainables.hub import find_model
+from trainables.sampling import SPLITS
 
 EXTRACTOR = "trainables.ccs.extraction.extractor:Extractor"
 QUESTIONS_PER_SHARD = 32

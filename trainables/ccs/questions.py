@@ -10,9 +10,8 @@ from typing import Any
 
 from raysearch.errors import InputError
 from trainables.hub import read_split
-from trainables.sampling import Size, take_groups
+from trainables.sampling import SPLITS, Size, take_groups
 
-SPLITS = ("test", "validation", "train")  # a passage that is in two splits stays in the first
 RACE_COLUMNS = ["example_id", "article", "question", "options", "answer"]
 
 
