@@ -89,7 +89,12 @@ class Runtime:
 
     def _start(self) -> Any:
         loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-        defaults = {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0", **(loopback if self.is_local else {})}
+        # Ray's C++ core prints harmless "errors" about Ray Data's own actors.
+        defaults = {
+            "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+            "RAY_BACKEND_LOG_LEVEL": "fatal",
+            **(loopback if self.is_local else {}),
+        }
         self._cleanup.enter_context(environment(**{k: v for k, v in defaults.items() if k not in os.environ}))
         import ray
 

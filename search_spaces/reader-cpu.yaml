@@ -4,7 +4,7 @@ params:
   epochs: 2
   tries: 1
   optimizer: adam
-  learning_rate: 4e-3
+  learning_rate: 2.5e-3
   start_weight: 1
   end_weight: 1
   no_answer_weight: 1

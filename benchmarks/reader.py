@@ -1,0 +1,63 @@
+"""Reader training on real SQuAD batches, against the same model in plain PyTorch."""
+
+import numpy as np
+import torch
+
+from benchmarks import plain_reader
+from benchmarks.common import compare, load, seconds
+from trainables.reader.corpus import length_buckets
+from trainables.reader.fields import Params
+from trainables.reader.learner import Learner
+from trainables.reader.reader import Reader, build_model
+
+
+def plain(dataset, params, rows, count):
+    """Shuffled batches, padded to their longest."""
+    reader, train = Reader(dataset.corpus, params, "fp32", {}), dataset.split("train")
+    model = build_model(params, reader.vector_width).to(reader.device)
+    optimizer, chance = torch.optim.Adam(model.parameters()), np.random.default_rng(0)
+
+    def steps(count):
+        for _ in range(count):
+            batch = reader.batch(train, chance.choice(rows, params.batch_size, replace=False))
+            start, end = plain_reader.read(model, batch)
+            nll = torch.nn.functional.nll_loss
+            optimizer.zero_grad()
+            (nll(start, batch.targets[:, 0]) + nll(end, batch.targets[:, 1])).backward()
+            torch.nn.utils.clip_grad_norm_(model.parameters(), 5)
+            optimizer.step()
+
+    steps(1)
+    return lambda: seconds(lambda: steps(count)) / (count * params.batch_size)
+
+
+def ours(dataset, params, rows, count):
+    """Batches from evenly spaced places in the order of length, so that they stand for a whole epoch."""
+    reader, train = Reader(dataset.corpus, params, dataset.precision, {}), dataset.split("train")
+    learner = Learner(reader, params, seed=0, steps=10_000)
+    epoch = sorted(length_buckets(train.lengths, rows, params.batch_size, 0), key=lambda own: train.lengths[own].max())
+    chosen = [epoch[int((index + 0.5) * len(epoch) / count)] for index in range(count)]
+
+    def steps():
+        for own in chosen:
+            learner.learn(reader.batch(train, own))
+
+    steps()
+    return lambda: seconds(steps) / sum(map(len, chosen))
+
+
+def main():
+    dataset = load("reader-squad")
+    for model, hidden, batch_size in (("mnemonic", 100, 45), ("mnemonic", 48, 32), ("bidaf", 100, 64)):
+        params = Params(model=model, hidden_size=hidden, batch_size=batch_size)
+        rows = np.flatnonzero(dataset.split("train").lengths <= params.longest_context + 1)
+        count = 40 if torch.cuda.is_available() else 2
+        contenders = {
+            "plain PyTorch": plain(dataset, params, rows, count),
+            "raysearch": ours(dataset, params, rows, 4 * count),
+        }
+        compare(f"Training {model}, hidden size {hidden}, batches of {batch_size}", "question", contenders)
+
+
+if __name__ == "__main__":
+    main()
