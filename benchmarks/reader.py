@@ -1,5 +1,7 @@
 """Reader training on real SQuAD batches, against the same model in plain PyTorch."""
 
+import itertools
+
 import numpy as np
 import torch
 
@@ -32,18 +34,18 @@ def plain(dataset, params, rows, count):
 
 
 def ours(dataset, params, rows, count):
-    """Batches from evenly spaced places in the order of length, so that they stand for a whole epoch."""
+    """Fresh batches in every round, from evenly spaced places in the order of length, to stand for an epoch."""
     reader, train = Reader(dataset.corpus, params, dataset.precision, {}), dataset.split("train")
-    learner = Learner(reader, params, seed=0, steps=10_000)
+    learner, offsets = Learner(reader, params, seed=0, steps=10_000), itertools.count()
     epoch = sorted(length_buckets(train.lengths, rows, params.batch_size, 0), key=lambda own: train.lengths[own].max())
-    chosen = [epoch[int((index + 0.5) * len(epoch) / count)] for index in range(count)]
 
-    def steps():
-        for own in chosen:
-            learner.learn(reader.batch(train, own))
+    def measure():
+        offset = next(offsets)
+        chosen = [epoch[int((index + 0.5) * len(epoch) / count) + offset] for index in range(count)]
+        return seconds(lambda: [learner.learn(reader.batch(train, own)) for own in chosen]) / sum(map(len, chosen))
 
-    steps()
-    return lambda: seconds(steps) / sum(map(len, chosen))
+    measure()
+    return measure
 
 
 def main():
@@ -57,7 +59,3 @@ def main():
             "raysearch": ours(dataset, params, rows, 4 * count),
         }
         compare(f"Training {model}, hidden size {hidden}, batches of {batch_size}", "question", contenders)
-
-
-if __name__ == "__main__":
-    main()

@@ -7,14 +7,14 @@ from raysearch.errors import InputError, RaysearchError
 from raysearch.quiet import be_quiet
 
 if TYPE_CHECKING:
-    from raysearch.api import load, tune
+    from raysearch.api import load, report, tune
     from raysearch.result import Result
     from raysearch.trainable import Fields, Prepared, Scores, Trainable
     from raysearch.trial import Trial
 
 __all__ = ["Fields", "InputError", "Prepared", "RaysearchError", "Result", "Scores", "Trainable", "Trial"]
-__all__ += ["load", "tune"]
-_MODULES = {"load": "api", "tune": "api", "Result": "result", "Trial": "trial"}
+__all__ += ["load", "report", "tune"]
+_MODULES = {"load": "api", "report": "api", "tune": "api", "Result": "result", "Trial": "trial"}
 
 be_quiet()
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from raysearch.errors import InputError, RaysearchError
 from raysearch.settings import Settings
+from raysearch.storage import Location
 
 if TYPE_CHECKING:
     from raysearch.result import Result
@@ -56,6 +57,22 @@ def load(name: str, *, home: str | Path | None = None) -> "Result":
 
     with database_errors():
         return Result(Study.open(Settings.from_environment(home), name))
+
+
+def report(name: str, *, output: str | Path | None = None, home: str | Path | None = None) -> Path:
+    """Writes a search's HTML report, and attaches it to its parent run in MLflow."""
+    result = load(name, home=home)
+    from raysearch.console import say
+    from raysearch.reporting.page import render
+    from raysearch.tracking.runs import attach
+
+    file = Path(output).absolute() if output else result.store.settings.home / "searches" / name / "report.html"
+    Location(str(file)).write(render(result).encode())
+    try:
+        attach(result.store, file)
+    except Exception as error:  # the report is what was asked for
+        say(f"The report could not be attached in MLflow: {error!s:.300}")
+    return file
 
 
 def read_search(search: Search, overrides: Overrides, trials: int | None = None) -> "Spec":

@@ -3,22 +3,25 @@
 import json
 import logging
 import pkgutil
-from collections.abc import Sequence
+import time
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from raysearch.console import progress
+from raysearch.console import progress, say
 from raysearch.errors import InputError, RaysearchError, StorageError
 from raysearch.identity import digest
+from raysearch.loading import add_to_path, users_traceback
+from raysearch.runtime import NODES_FRESH_SECONDS, Runtime
 from raysearch.storage import Location
 
-if TYPE_CHECKING:
-    from raysearch.runtime import Runtime
-
 FORMAT = 1
+MOST_DEATHS = 3  # in a row, with no shard written between
 Rows = Sequence[dict[str, Any]]
 
 
@@ -26,7 +29,7 @@ class Cache:
     """What a trainable's `prepare` works with. Without a runtime, all work happens in this process."""
 
     def __init__(
-        self, folder: Location, data_folder: Path | None, runtime: "Runtime | None" = None, beside: Path | None = None
+        self, folder: Location, data_folder: Path | None, runtime: Runtime | None = None, beside: Path | None = None
     ) -> None:
         self._places = [place for place in (beside, Path.cwd(), data_folder) if place]
         self.folder = folder
@@ -45,6 +48,7 @@ class Cache:
         names = [f"{recipe[:16]}/{digest(recipe, rows)}.parquet" for rows in shards]
         missing = {name: rows for name, rows in zip(names, shards, strict=True) if not self._is_whole(name)}
         if missing:
+            (self.folder / recipe[:16] / ".label").write(label.encode())
             total = sum(map(len, shards))
             with progress(label, total, total - sum(map(len, missing.values()))) as advance:
                 for name in self._compute(worker, options, missing):
@@ -58,12 +62,21 @@ class Cache:
             _write(self.folder / name, table)
         return name
 
-    def find(self, key: str, path: str) -> Path:
+    def remember(self, key: Any, compute: Callable[[], Any]) -> Any:
+        """For quick work in the driver whose result is JSON. `key` must hold everything that shapes it."""
+        place = self.folder / "tables" / f"{digest(FORMAT, key)}.json.z"
+        with suppress(zlib.error):
+            return json.loads(zlib.decompress(place.read() or b""))
+        text = json.dumps(compute())
+        place.write(zlib.compress(text.encode(), 1))
+        return json.loads(text)
+
+    def find(self, key: str, path: str, hint: str = "") -> Path:
         """A user's file or folder: beside the search file, in the current folder, or in the data folder."""
         candidates = dict.fromkeys((place / Path(path).expanduser()).resolve() for place in self._places)
         found = next((candidate for candidate in candidates if candidate.exists()), None)
         if found is None:
-            raise InputError(f"{key} = {path}: there is no {' and no '.join(map(str, candidates))}")
+            raise InputError(f"{key} = {path}: there is no {' and no '.join(map(str, candidates))}{hint}")
         return found
 
     def ask_worker(self, function: str) -> Any:
@@ -78,14 +91,29 @@ class Cache:
             return False
         return True
 
-    def _compute(self, worker: str, options: dict[str, Any], shards: dict[str, Rows]) -> Any:
+    def _compute(self, worker: str, options: dict[str, Any], shards: dict[str, Rows]) -> Iterator[str]:
         if self._runtime is None:
             compute = pkgutil.resolve_name(worker)(**options)
             for name, rows in shards.items():
                 _write(self.folder / name, compute(rows))
                 yield name
             return
-        pool = self._runtime.model_pool(len(shards))
+        left, fruitless = dict(shards), 0
+        while left:
+            try:
+                for name in self._on_ray(self._runtime, worker, options, left):
+                    fruitless = 0
+                    if left.pop(name, None) is not None:
+                        yield name
+            except self._runtime.start().exceptions.RayError as error:
+                fruitless += 1
+                if fruitless == MOST_DEATHS:
+                    raise RaysearchError(f"the workers keep dying, perhaps for lack of memory: {error}") from error
+                say("A worker died; going on with the nodes that are left.")
+                time.sleep(NODES_FRESH_SECONDS)
+
+    def _on_ray(self, runtime: Runtime, worker: str, options: dict[str, Any], shards: dict[str, Rows]) -> Iterator[str]:
+        pool = runtime.share(len(shards), gpus_if_any=1)
         import ray.data
 
         context = ray.data.DataContext.get_current()
@@ -94,10 +122,11 @@ class Cache:
         items = [{"name": name, "rows": json.dumps(rows)} for name, rows in shards.items()]
         written = ray.data.from_items(items, override_num_blocks=len(items)).map(
             _ShardWriter,
-            fn_constructor_args=(worker, options, self.folder, self._runtime.code_folder),
-            compute=ray.data.ActorPoolStrategy(min_size=1, initial_size=pool.size, max_size=pool.limit),
+            fn_constructor_args=(worker, options, self.folder, runtime.workers_code_folder),
+            compute=ray.data.ActorPoolStrategy(min_size=pool.size, max_size=pool.limit),
             num_cpus=pool.cpus,
             num_gpus=pool.gpus,
+            max_restarts=0,  # an actor whose node is gone would wait for room, and hold its shards meanwhile
         )
         for batch in written.iter_batches(batch_size=None, prefetch_batches=0, batch_format="pyarrow"):
             for row in batch.to_pylist():
@@ -110,8 +139,6 @@ class _ShardWriter:
     """Writes from the worker, so that activations never pass through the driver."""
 
     def __init__(self, worker: str, options: dict[str, Any], folder: Location, code_folder: str | None) -> None:
-        from raysearch.loading import add_to_path
-
         add_to_path(code_folder)
         self.worker, self.options, self.folder = worker, options, folder
         self.compute: Any = None
@@ -125,8 +152,6 @@ class _ShardWriter:
         except (InputError, StorageError) as error:
             outcome.update(error=str(error), bad_input=isinstance(error, InputError))
         except Exception as error:
-            from raysearch.loading import users_traceback
-
             outcome.update(error=f"preparing the data failed:\n{users_traceback(error)}")
         return outcome
 

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer.core import TyperGroup
@@ -12,6 +12,7 @@ from typer.core import TyperGroup
 from raysearch import api
 from raysearch.errors import InputError, RaysearchError, Stopped
 from raysearch.settings import Settings
+from raysearch.storage import Location
 
 
 class _Commands(TyperGroup):
@@ -32,6 +33,7 @@ Name = Annotated[str, typer.Argument(help="A search's name.")]
 Home = Annotated[Path | None, typer.Option(help="Where state lives. Default: RAYSEARCH_HOME, or ~/.raysearch.")]
 Data = Annotated[Path | None, typer.Option(help="A folder of local data sets. Default: RAYSEARCH_DATA, or the hub.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=YAML", help="Change a key: params.tries=10.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -128,6 +130,82 @@ def trials(
 
 
 @app.command()
+def report(
+    name: Name,
+    output: Annotated[Path | None, typer.Option(help="Default: report.html, beside the search's study.")] = None,
+    home: Home = None,
+) -> None:
+    """Write one self-contained HTML file, attach it to the MLflow run, and print its path."""
+    print(api.report(name, output=output, home=home))
+
+
+@app.command()
+def predict(name: Name, file: Annotated[Path, typer.Argument(help="New questions.")], home: Home = None) -> None:
+    """Print the winner's answers as JSON Lines, in input order."""
+    for answer in api.load(name, home=home).winner.stream(file):
+        print(json.dumps(answer), flush=True)
+
+
+@app.command()
+def rerun(
+    name: Name, trial: Annotated[int, typer.Argument(help="Its number.")], data: Data = None, home: Home = None
+) -> None:
+    """Run one trial again in this process, with its params and seed. Nothing is recorded."""
+    from raysearch.search.single import run_again
+
+    _print_json(run_again(api.load(name, home=home), trial, Settings.from_environment(home, data)))
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Write working examples of a trainable of your own, with their search files."""
+    import shlex
+
+    files = [file for file in Path(__file__).with_name("starter").iterdir() if file.is_file()]
+    for taken in (path for path in (folder / file.name for file in files) if path.exists()):
+        raise InputError(f"{taken} already exists; choose another folder")
+    for file in files:
+        Location(str(folder.absolute() / file.name)).write(file.read_bytes())
+    search, name = shlex.quote(str(folder / "search.yaml")), shlex.quote(folder.resolve().name)
+    print(f"Wrote {', '.join(sorted(file.name for file in files))} in {folder}. Next:")
+    print(f"  raysearch tune {search} --name {name}\n  raysearch report {name}")
+
+
+@app.command()
+def delete(name: Name, yes: Yes = False, home: Home = None) -> None:
+    """Delete a search: its trials, weights and MLflow runs. The cache stays."""
+    from raysearch.housekeeping import delete_search
+
+    trial_count = len(api.load(name, home=home).records)
+    _confirm(f"Delete {name}, with its {trial_count} trials, their weights and their MLflow runs?", yes)
+    delete_search(Settings.from_environment(home), name)
+
+
+@app.command()
+def cache(
+    action: Annotated[Literal["show", "clear"], typer.Argument()] = "show", yes: Yes = False, home: Home = None
+) -> None:
+    """Show the cache of prepared data, or clear it. Searches and winners stay."""
+    from rich.filesize import decimal
+
+    from raysearch.housekeeping import cache_entries, clear_cache
+    from raysearch.tables import table
+
+    settings = Settings.from_environment(home)
+    entries = cache_entries(settings)
+    total = decimal(sum(size for _, _, size in entries))
+    if action == "show":
+        _print(
+            table(
+                [f"{settings.cache}: {total}", "files", "size"], ([what, n, decimal(size)] for what, n, size in entries)
+            )
+        )
+    else:
+        _confirm(f"Remove {total} from {settings.cache}? Searches will prepare their data again.", yes)
+        clear_cache(settings)
+
+
+@app.command()
 def ui(
     name: Annotated[str | None, typer.Argument(help="The search to open. Default: the latest.")] = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="Default: 5000, or the next free one.")] = None,
@@ -141,6 +219,11 @@ def ui(
 
 def main() -> None:
     app(prog_name="raysearch")
+
+
+def _confirm(question: str, yes: bool) -> None:
+    if not yes:
+        typer.confirm(question, abort=True, err=True)
 
 
 def _exit(message: str, status: int) -> None:

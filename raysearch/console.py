@@ -15,7 +15,7 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 def redact(text: str) -> str:
     """Hides the password of every address in the text."""
-    return re.sub(r"(?i)(password=)[^&\s]+", r"\1***", re.sub(r"(://[^:/@\s]*:)\S*@", r"\1***@", text))
+    return re.sub(r"(?i)(password=)[^&\s\"']+", r"\1***", re.sub(r"(://[^:/@\s]*:)[^\s\"]*@", r"\1***@", text))
 
 
 def printable(text: object) -> str:

@@ -2,11 +2,17 @@
 
 import hashlib
 import json
+from pathlib import Path
 from typing import Any
 
 
 def digest(*content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def file_digest(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def seed_from(*content: Any) -> int:

@@ -5,6 +5,7 @@ import inspect
 import pkgutil
 import sys
 import traceback
+from dataclasses import dataclass
 from pathlib import Path
 
 from raysearch.errors import InputError
@@ -15,12 +16,14 @@ SERVICE_FOLDER = str(Path(__file__).parent)
 
 
 def add_to_path(folder: str | None) -> None:
-    if folder and folder not in sys.path:
-        sys.path.insert(0, folder)
+    if folder and (absolute := str(Path(folder).absolute())) not in sys.path:
+        sys.path.insert(0, absolute)
 
 
 def load_trainable(path: str, code_folder: str | None) -> Trainable:
     add_to_path(code_folder)
+    if path.startswith("__main__:"):
+        raise InputError("trainable: workers cannot import __main__; move the trainable to a module of its own")
     try:
         found = pkgutil.resolve_name(path)
     except Exception as error:
@@ -36,12 +39,30 @@ def fingerprint(path: str, trainable: Trainable) -> str:
     """The trainable's `version`, or else its code and the code beside it that it imports, comments aside."""
     if trainable.version is not None:
         return f"version {trainable.version}"
+    return f"code {digest(sorted(_sources(path).values()))[:12]}"
+
+
+@dataclass(frozen=True)
+class Code:
+    """The modules of a user's own that must travel with their trainable."""
+
+    folder: str | None
+    files: list[str]
+
+    @classmethod
+    def of(cls, path: str, folder: str | None) -> "Code":
+        module = Path(inspect.getfile(sys.modules[path.partition(":")[0]]))
+        is_own = folder is not None and module.is_relative_to(folder) and "site-packages" not in module.parts
+        files = [file for file in _sources(path) if not file.is_relative_to(SERVICE_FOLDER)] if is_own else []
+        return cls(folder, [str(file.relative_to(folder or "")) for file in files if file.is_relative_to(folder or "")])
+
+
+def _sources(path: str) -> dict[Path, str]:
     module = sys.modules[path.partition(":")[0]]
     file = Path(inspect.getfile(module))
-    root = file.parents[module.__name__.count(".") + (file.stem == "__init__")]
     trees: dict[Path, str] = {}
-    _collect(file, root, trees)
-    return f"code {digest(sorted(trees.values()))[:12]}"
+    _collect(file, file.parents[module.__name__.count(".") + (file.stem == "__init__")], trees)
+    return trees
 
 
 def _collect(file: Path, root: Path, trees: dict[Path, str]) -> None:

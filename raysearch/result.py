@@ -3,18 +3,23 @@
 import math
 from collections import Counter
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
+from raysearch.errors import RaysearchError
 from raysearch.objectives import losses, pareto_front
 from raysearch.search.database import Database
 from raysearch.search.finals import Finalist, ranked
 from raysearch.search.record import Record
 from raysearch.search.study import Study
+from raysearch.spec.document import Document
 from raysearch.trial import Metrics, State
 
 if TYPE_CHECKING:
     import optuna
     import pandas as pd
+
+    from raysearch.winner import Winner
 
 
 class Result:
@@ -22,9 +27,9 @@ class Result:
         self.name, self.objectives, self.store = study.name, study.objectives, study
         self.records = list(study.records())
         self._is_running = Database(study.settings, study.name).is_locked() if is_running is None else is_running
-        self._outcome = study.attributes.get("outcome") or {}
+        self.outcome = study.attributes.get("outcome") or {}
         tests = study.attributes.get("tests", [])
-        self._test = next((test for test in tests if test["run"] == self._outcome.get("run")), {})
+        self._test = next((test for test in tests if test["run"] == self.outcome.get("run")), {})
         self.times_tested = len(tests)
 
     def __repr__(self) -> str:
@@ -34,14 +39,14 @@ class Result:
     def state(self) -> str:
         if self._is_running:
             return "running"
-        if self._outcome:
+        if self.outcome:
             return "finished"
         return "failed" if self.records and all(record.state == "failed" for record in self.records) else "stopped"
 
     @cached_property
     def finalists(self) -> list[Finalist]:
         """The winner first; empty until the search has finished."""
-        runs, numbers = list(self.store.records("finals")), self._outcome.get("finalists", [])
+        runs, numbers = list(self.store.records("finals")), self.outcome.get("finalists", [])
         return [Finalist(self.records[n], [run for run in runs if run.origin["repeats"] == n]) for n in numbers]
 
     @property
@@ -71,8 +76,8 @@ class Result:
             *dict.fromkeys(note for variant in prepared for note in variant["notes"]),
             *self._test.get("notes", []),
         ]
-        if self._outcome.get("because"):
-            notes.append(f"The search ended after {len(self.records)} trials because {self._outcome['because']}.")
+        if self.outcome.get("because"):
+            notes.append(f"The search ended after {len(self.records)} trials because {self.outcome['because']}.")
         if self.times_tested:
             notes.append(
                 f"The test split has been scored {'once' if self.times_tested == 1 else f'{self.times_tested} times'}."
@@ -93,13 +98,39 @@ class Result:
     def prepared(self) -> dict[str, list[str]]:
         """Where the winner's prepared data is: Parquet files, by the trainable's name for them."""
         variants, cache = self.store.attributes.get("prepared", {}), self.store.settings.cache
-        variant = variants.get(self._outcome.get("data")) or next(iter(variants.values()), {"files": {}})
+        variant = variants.get(self.outcome.get("data")) or next(iter(variants.values()), {"files": {}})
         return {kind: [str(cache / name) for name in names] for kind, names in variant["files"].items()}
 
     @property
     def winning_run(self) -> Record | None:
         """The run whose weights were tested: the winner's best on validation."""
-        return self.store.record(tuple(self._outcome["run"])) if self._outcome else None
+        return self.store.record(tuple(self.outcome["run"])) if self.outcome else None
+
+    @property
+    def document(self) -> Document:
+        """The search file as it last ran. If its folder is not on this machine, its code may be in the current one."""
+        definition = self.store.definition
+        folder = definition["code_folder"]
+        code_folder = folder and (folder if Path(folder).is_dir() else str(Path.cwd()))
+        return Document(definition["origin"], definition["file"], code_folder=code_folder)
+
+    @cached_property
+    def winner(self) -> "Winner":
+        from raysearch.spec.spec import Spec
+        from raysearch.winner import Recipe, Winner
+
+        if (run := self.winning_run) is None:
+            raise RaysearchError(f"{self.name} is {self.state} and has no winner yet; `raysearch tune` finishes it")
+        definition, data = self.store.definition, self.outcome["data"]
+        details = self.store.attributes["prepared"][data]["details"]
+        recipe = Recipe(
+            definition["file"]["trainable"], definition["fingerprint"], data, details, Spec.params_of(run.config)
+        )
+        return Winner(recipe, self.store.folder_of(run.key).read_all(run.files), self.document.code_folder)
+
+    def predict(self, inputs: Any) -> list[dict[str, Any]]:
+        """The winner's answers for a file, a DataFrame or dicts, in order."""
+        return self.winner.predict(inputs)
 
     def winner_files(self) -> dict[str, bytes | None]:
         if (run := self.winning_run) is None:

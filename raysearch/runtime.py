@@ -1,26 +1,18 @@
-"""Starts or joins Ray on first need, and sizes work to the cluster."""
+"""Ray on first need, and work sized to the cluster as it is at each moment."""
 
-import logging
-import os
-import secrets
-import site
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
-
-from raysearch.errors import InputError, RaysearchError
-from raysearch.quiet import QUIET
-from raysearch.signals import keeping_handlers
-from raysearch.storage import Location
+from raysearch import launch
+from raysearch.errors import InputError
+from raysearch.settings import Settings
 
 NODES_FRESH_SECONDS = 2
-OBJECT_STORE_BYTES = 500_000_000  # only questions and events pass through it
+Node = dict[str, float]  # its resources
 
 
 @dataclass(frozen=True)
@@ -34,13 +26,13 @@ class Share:
 
 
 class Runtime:
-    def __init__(self, code_folder: str | None, storage: Location) -> None:
-        self.code_folder, self.storage = code_folder, storage
-        self.is_local = not os.environ.get("RAY_ADDRESS") or os.environ["RAY_ADDRESS"] == "local"
+    def __init__(self, settings: Settings, code: launch.Code) -> None:
+        self.settings, self.code, self.is_local = settings, code, launch.is_local()
         self._ray: Any = None
         self._cleanup = ExitStack()
-        self._nodes: list[dict[str, float]] = []
+        self._nodes: list[Node] = []
         self._nodes_read = -float("inf")
+        self._checked_nodes: set[str] = set()
 
     def __enter__(self) -> "Runtime":
         return self
@@ -48,115 +40,78 @@ class Runtime:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    @property
-    def ray(self) -> Any:
+    def start(self) -> Any:
+        """The `ray` module, connected."""
         if self._ray is None:
-            self._ray = self._start()
+            self._ray = self._cleanup.enter_context(launch.connected(self.code))
+            self.nodes()
         return self._ray
 
-    def nodes(self) -> list[dict[str, float]]:
+    @property
+    def workers_code_folder(self) -> str | None:
+        """A job's folder is in another place on each node, but is every worker's current one."""
+        folder = self.code.folder and Path(self.code.folder)
+        if folder and launch.is_job() and folder.is_relative_to(Path.cwd()):
+            return str(folder.relative_to(Path.cwd()))
+        return self.code.folder
+
+    def nodes(self) -> list[Node]:
         if time.monotonic() - self._nodes_read > NODES_FRESH_SECONDS:
-            self._nodes = [node["Resources"] for node in self.ray.nodes() if node["Alive"]]
-            self._nodes_read = time.monotonic()
+            alive = {node["NodeID"]: node for node in self.start().nodes() if node["Alive"]}
+            self._nodes, self._nodes_read = [node["Resources"] for node in alive.values()], time.monotonic()
+            new = [
+                node for name, node in alive.items() if name not in self._checked_nodes and node["Resources"].get("CPU")
+            ]
+            self._checked_nodes.update(alive)
+            if new and not self.is_local:
+                launch.check_storage(self._ray, self.settings.storage, new)
         return self._nodes
 
     def capacity(self, cpus: float, gpus: float) -> int:
         """How many such workers fit on the nodes that are alive."""
-        wanted = {name: amount for name, amount in (("CPU", cpus), ("GPU", gpus)) if amount}
-        return sum(min(int(node.get(name, 0) / each + 1e-6) for name, each in wanted.items()) for node in self.nodes())
+        return sum(_fit(node, cpus, gpus) for node in self.nodes())
 
     def share(self, jobs: int, gpus_if_any: float, cpus: float | None = None, gpus: float | None = None) -> Share:
         """One CPU each, which is the most efficient, unless there are fewer jobs than CPUs."""
+        possible = self._possible_nodes()
         if gpus is None:
-            gpus = gpus_if_any if self.capacity(0, 1) else 0
+            gpus = gpus_if_any if any(node.get("GPU") for node in possible) else 0
+        if cpus is None and gpus:  # as many workers as the GPUs take must fit in the CPUs too
+            cpus = min(
+                [
+                    1.0,
+                    *(
+                        int(100 * gpus * node["CPU"] / node["GPU"]) / 100
+                        for node in possible
+                        if node.get("GPU") and node.get("CPU")
+                    ),
+                ]
+            )
         if cpus is None:
-            smallest = min((int(node["CPU"]) for node in self.nodes() if node.get("CPU")), default=1)
-            cpus = 1 if gpus else max(1, min(smallest, self.capacity(1, 0) // max(jobs, 1)))
-        if not self.capacity(cpus, gpus):
-            sizes = sorted({f"{node.get('CPU', 0):g} CPUs and {node.get('GPU', 0):g} GPUs" for node in self.nodes()})
+            smallest = min((int(node["CPU"]) for node in possible if node.get("CPU")), default=1)
+            cpus = max(1, min(smallest, self.capacity(1, 0) // max(jobs, 1)))
+        if not any(_fit(node, cpus, gpus) for node in possible):
+            sizes = "; ".join(
+                sorted({f"{node.get('CPU', 0):g} CPUs and {node.get('GPU', 0):g} GPUs" for node in possible})
+            )
             raise InputError(
-                f"resources: no node has {cpus:g} CPUs and {gpus:g} GPUs for one worker; nodes have {'; '.join(sizes)}"
+                f"resources: no node has {cpus:g} CPUs and {gpus:g} GPUs for one worker; nodes have {sizes}"
             )
         size = max(1, min(jobs, self.capacity(cpus, gpus)))
         return Share(cpus, gpus, size, size if self.is_local else max(jobs, 1))
 
-    def model_pool(self, shards: int) -> Share:
-        return self.share(shards, gpus_if_any=1)
-
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        task = self.ray.remote(function).options(num_cpus=0.01, num_gpus=0.01 if self.capacity(0, 1) else 0)
-        return self.ray.get(task.remote(*arguments))
+        """On a node of the kind that will do the work."""
+        gpus = 0.01 if any(node.get("GPU") for node in self._possible_nodes()) else 0
+        self.share(1, 0, 0.01, gpus)
+        return self._ray.get(self._ray.remote(function).options(num_cpus=0.01, num_gpus=gpus).remote(*arguments))
 
-    def _start(self) -> Any:
-        loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-        # Ray's C++ core prints harmless "errors" about Ray Data's own actors.
-        defaults = {
-            "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-            "RAY_BACKEND_LOG_LEVEL": "fatal",
-            **(loopback if self.is_local else {}),
-        }
-        self._cleanup.enter_context(environment(**{k: v for k, v in defaults.items() if k not in os.environ}))
-        import ray
-
-        if ray.is_initialized():  # the caller's own, to use and to leave running
-            self.is_local = False
-            return ray
-        self._cleanup.callback(_shut_down, ray, set(psutil.Process().children(recursive=True)))
-        options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
-        with keeping_handlers():
-            if self.is_local:
-                _start_locally(ray, options)
-            else:
-                _join(ray, options)
-        return ray
+    def _possible_nodes(self) -> list[Node]:
+        """Those that are alive, and those that an autoscaler may start."""
+        config = None if self.is_local else self.start()._private.state.state.get_cluster_config()
+        groups = config.node_group_configs if config else []
+        return [*self.nodes(), *(dict(group.resources) for group in groups if group.max_count)]
 
 
-def _start_locally(ray: Any, options: dict[str, Any]) -> None:
-    # Read on import, which may have happened before raysearch could set the variable.
-    ray._private.ray_constants.ENABLE_RAY_CLUSTER = os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "1"
-    workers = {"env_vars": {"HOME": str(Path.home())}}
-    # A Ray head asks cloud metadata addresses who its provider is, unless it finds this file in its home.
-    home = Path(tempfile.gettempdir()) / f"raysearch-{os.getuid()}"
-    home.mkdir(mode=0o700, exist_ok=True)
-    if home.stat().st_uid != os.getuid():
-        raise RaysearchError(f"{home} belongs to another user; set TMPDIR to a folder of your own")
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
-    with environment(HOME=str(home), PYTHONUSERBASE=site.getuserbase()):
-        ray.init(
-            "local", include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES, runtime_env=workers, **options
-        )
-
-
-def _join(ray: Any, options: dict[str, Any]) -> None:
-    try:
-        ray.init(runtime_env={"env_vars": {name: os.environ[name] for name in QUIET}}, **options)
-    except ConnectionError as error:
-        raise RaysearchError(f"cannot join the cluster at RAY_ADDRESS={os.environ['RAY_ADDRESS']}: {error}") from error
-
-
-def _shut_down(ray: Any, bystanders: set[psutil.Process]) -> None:
-    """Ray's agents and workers outlive `shutdown` by some seconds, so end them too."""
-    started = set(psutil.Process().children(recursive=True)) - bystanders
-    ours = []
-    for process in started:
-        with suppress(psutil.Error):
-            if any("ray::" in word or f"{os.sep}ray{os.sep}" in word for word in process.cmdline()[:3]):
-                ours.append(process)
-    ray.shutdown()
-    for process in ours:
-        with suppress(psutil.Error):
-            process.kill()
-
-
-@contextmanager
-def environment(**variables: str) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+def _fit(node: Node, cpus: float, gpus: float) -> int:
+    return min(int(node.get(name, 0) / each + 1e-6) for name, each in (("CPU", cpus), ("GPU", gpus)) if each)

@@ -24,6 +24,9 @@ class Settings:
         storage = os.environ.get("RAYSEARCH_STORAGE") or str(folder)
         if "://" in storage and not storage.startswith("s3://"):
             raise InputError(f"RAYSEARCH_STORAGE: {storage} must be a path or start with s3://")
+        for setting, place in (("RAYSEARCH_HOME", str(folder)), ("RAYSEARCH_STORAGE", storage)):
+            if "://" not in place and "working_dir_files" in _absolute(place).parts:
+                raise InputError(f"{setting}: {place} is in the job's throw-away folder; give an absolute path")
         data = data or os.environ.get("RAYSEARCH_DATA")
         return cls(
             home=folder,

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -40,6 +40,15 @@ class Location:
         with self._failing_to("read"), suppress(FileNotFoundError), self.open() as file:
             return file.read()
         return None
+
+    def read_all(self, names: Iterable[str]) -> dict[str, bytes]:
+        """Files in this folder that must be there."""
+        files = {}
+        for name in names:
+            if (content := (self / name).read()) is None:
+                raise StorageError(f"{self / name} is gone; is RAYSEARCH_STORAGE as it was when the search ran?")
+            files[name] = content
+        return files
 
     def write(self, content: bytes) -> None:
         with self._failing_to("write"):
@@ -82,6 +91,13 @@ class Location:
             yield
         except OSError as error:
             raise StorageError(f"cannot {verb} {self}: {error.strerror or error}") from error
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes | None]) -> None:
+    for name, content in files.items():
+        if content is not None:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
 
 
 def create_once(path: Path, build: Callable[[Path], None]) -> None:

@@ -1,8 +1,10 @@
 """The contract between the service and what it tunes."""
 
 import inspect
+import json
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
@@ -13,6 +15,9 @@ from raysearch.trial import Trial
 
 if TYPE_CHECKING:
     from raysearch.cache import Cache
+
+Row = tuple[str, dict[str, Any]]  # words that point to an input, for error messages, and its fields
+Predictor = Callable[[Sequence[Row]], list[dict[str, Any]]]
 
 
 class Fields(BaseModel):
@@ -57,6 +62,8 @@ class Trainable:
     finals: ClassVar[dict[str, int]] = {"top": 3, "seeds": 5}
     gpus: ClassVar[float] = 1  # per worker, on a cluster that has any
     cohort_size: ClassVar[int] = 1  # how many trials to hand a worker at once, so that some can fuse
+    inputs: ClassVar[dict[str, Any]] = {}  # the predictor's fields and their types; with them, MLflow gets a model
+    outputs: ClassVar[dict[str, Any]] = {}
 
     def check(self, data: Any, values: Mapping[str, Sequence[Any]]) -> None:
         """Raises InputError, before Ray starts, if a param's listed values or range ends do not suit the data."""
@@ -84,6 +91,19 @@ class Trainable:
     def test(self, loaded: Any, params: Any, files: Mapping[str, bytes]) -> Scores | None:
         """Scores the winner, given the files that it saved. Nothing else may read the test split."""
         return None
+
+    def predictor(self, data: Any, details: dict[str, Any], params: Any, files: Mapping[str, bytes]) -> Predictor:
+        """The winner, ready for new inputs. `details` is from `Prepared`; the cache may be gone."""
+        raise InputError("this search's trainable has no `predictor` method, so its winner cannot predict")
+
+    def read_inputs(self, data: Any, file: Path) -> Iterator[Row]:
+        """The rows of a file for `raysearch predict`; by default, JSON Lines."""
+        with file.open("rb") as lines:
+            for number, line in ((number, line) for number, line in enumerate(lines, 1) if line.strip()):
+                try:
+                    yield f"{file}, row {number}", json.loads(line)
+                except ValueError as error:
+                    raise InputError(f"{file}, row {number}: not valid JSON: {error}") from error
 
 
 class FunctionTrainable(Trainable):

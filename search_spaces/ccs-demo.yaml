@@ -1,4 +1,4 @@
-description: The same on flan-t5-small and a generated task; needs no data set, under two minutes
+description: Label-free probes on flan-t5-small and a generated task; needs no data set, under two minutes
 extends: ccs-race
 data:
   dataset: generated

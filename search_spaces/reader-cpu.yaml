@@ -1,7 +1,7 @@
-description: One small Mnemonic Reader on all of SQuAD 2.0; about 35 minutes on two cores
+description: One small Mnemonic Reader on all of SQuAD 2.0; about 20 minutes on two cores
 extends: reader-squad
 params:
-  epochs: 2
+  epochs: 1
   tries: 1
   optimizer: adam
   learning_rate: 2.5e-3

@@ -17,7 +17,8 @@ def to_column(tensor: Tensor) -> pa.Array:
 
 
 def from_column(column: pa.ChunkedArray) -> Tensor:
-    tensor = torch.tensor(column.combine_chunks().to_numpy_ndarray())
+    is_shaped = isinstance(column.type, pa.FixedShapeTensorType)
+    tensor = torch.tensor(column.combine_chunks().to_numpy_ndarray() if is_shaped else column.to_numpy())
     return tensor.view(torch.bfloat16) if tensor.dtype == torch.int16 else tensor
 
 

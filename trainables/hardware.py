@@ -1,5 +1,9 @@
 """Where tensors live, and in which precision."""
 
+import ctypes
+import os
+import platform
+
 import torch
 
 DTYPES = {"bf16": torch.bfloat16, "fp32": torch.float32}
@@ -23,3 +27,12 @@ def resolve_precision(wanted: str = "auto") -> str:
 def batch_tokens(device: torch.device) -> int:
     """How many tokens a frozen transformer takes at once: enough to fill a GPU, or to stay in a CPU's cache."""
     return 16384 if device.type == "cuda" else 512
+
+
+def keep_buffers_and_kernels() -> None:
+    """For long training on a CPU, which otherwise spends half its time rebuilding what it has just had."""
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8192")
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, size in ((trim_threshold, 1 << 30), (top_pad, 1 << 26), (mmap_threshold, 1 << 25)):
+            ctypes.CDLL(None).mallopt(option, size)

@@ -55,37 +55,19 @@ def hub_file(repository: str, name: str, revision: str | None, advice: str) -> P
         return Path(hub.hf_hub_download(repository, name, revision=revision))
 
 
-def read_split(name: str, hub_path: tuple[str, ...], split: str, folder: Path | None, columns: list[str]) -> pa.Table:
-    """A split of a public data set: FOLDER/NAME/SPLIT.parquet if a folder is given, else the hub's copy."""
-    if folder is None:
-        return _hub_split(name, hub_path, split).select(columns)
-    import pyarrow.parquet as pq
-
-    # The folder may be the data set's own, or the one above it.
-    places = [folder / name / f"{split}.parquet", folder / f"{split}.parquet"]
-    file = next((place for place in places if place.is_file()), None)
-    if file is None:
-        raise InputError(f"--data or RAYSEARCH_DATA: there is no {places[0]}")
-    try:
-        table = pq.ParquetFile(file).read()
-    except (pa.ArrowInvalid, OSError) as error:
-        raise InputError(f"{file} is not a readable Parquet file: {error}") from error
-    table = table.rename_columns([column.strip().lower() for column in table.column_names])
-    if missing := [column for column in columns if column not in table.column_names]:
-        raise InputError(f"{file} has no column {', '.join(missing)}; it has {', '.join(table.column_names)}")
-    return table.select(columns)
-
-
-def _hub_split(name: str, hub_path: tuple[str, ...], split: str) -> pa.Table:
+def hub_splits(name: str, path: tuple[str, ...]) -> dict[str, pa.Table]:
+    """`path` is the data set's id, which may end in @REVISION, and then its configuration if it has several."""
     import datasets
     import huggingface_hub as hub
 
+    repository, _, revision = path[0].partition("@")
     advice = f"save it as FOLDER/{name}/{{train,validation,test}}.parquet and pass --data FOLDER or set RAYSEARCH_DATA"
-    with _explaining(f"the data set {hub_path[0]}", advice):
+    with _explaining(f"the data set {repository}", advice):
         # `datasets` retries for minutes, which is worth it only if it has a copy to fall back on.
-        if not (Path(datasets.config.HF_DATASETS_CACHE) / hub_path[0].replace("/", "___")).is_dir():
-            hub.dataset_info(hub_path[0], timeout=PATIENCE_SECONDS)
-        return datasets.load_dataset(*hub_path, split=split).with_format("arrow")[:]
+        if not (Path(datasets.config.HF_DATASETS_CACHE) / repository.replace("/", "___")).is_dir():
+            hub.dataset_info(repository, timeout=PATIENCE_SECONDS)
+        splits = datasets.load_dataset(repository, *path[1:], revision=revision or None)
+        return {split: rows.with_format("arrow")[:] for split, rows in splits.items()}
 
 
 @contextmanager

@@ -99,7 +99,7 @@ class Agenda:
         return Record("search", config, seed_from(self.spec.file.seed, self._numbered), origin)
 
     def _warm_start(self) -> list[Config]:
-        """The other search's best, as far as they fit this space. Its scores may be of other data, so they stay behind."""
+        """The other search's best, as far as they fit this space. Its scores, maybe of other data, stay behind."""
         if self.spec.file.warm_start is None:
             return []
         other = Study.open(self.study.settings, self.spec.file.warm_start)

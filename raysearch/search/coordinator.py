@@ -26,6 +26,7 @@ class Coordinator:
     def __init__(self, spec: Spec, study: Study, agenda: Agenda, on_change: Callable[[Key], None]) -> None:
         self.spec, self.study, self.agenda, self.on_change = spec, study, agenda, on_change
         self.prepared: dict[str, Prepared] = {}
+        self.code_folder = spec.document.code_folder  # as workers find it
         self.stage = "search"
         self.error: Exception | None = None
         self.fraction_done: dict[Key, float] = {}
@@ -175,7 +176,7 @@ class Coordinator:
         members = [self._member(record) for record in records]
         return Cohort(
             trainable=self.spec.file.trainable,
-            code_folder=self.spec.document.code_folder,
+            code_folder=self.code_folder,
             cache=self.study.settings.cache,
             prepared={member.data: self.prepared[member.data] for member in members},
             objectives=[objective.metric for objective in self.spec.objectives],

@@ -43,9 +43,7 @@ def open_study(settings: Settings, name: str, spec: Spec) -> Study:
     if changes:
         raise refusal(study, changes[0])
     if study.definition["origin"] != definition["origin"]:
-        say(
-            f"{name} was last run from {study.definition['origin']}; the trainable and data are the same, so it goes on."
-        )
+        say(f"{name} was last run from {study.definition['origin']}; nothing that matters differs, so it goes on.")
     study.definition.update({key: definition[key] for key in ("origin", "code_folder", "file")})
     study.set("search", study.definition)
     return study
@@ -61,7 +59,7 @@ def has_results(study: Study, records: list[Record]) -> bool:
 def refusal(study: Study, change: str) -> InputError:
     return InputError(
         f"cannot resume {study.name} (from {study.definition['origin']}): {change}.\n"
-        f"Undo the change, or start a new search with --name; `--set warm_start={study.name}` tries this one's best first."
+        f"Undo the change, or start anew with --name; `--set warm_start={study.name}` tries this one's best first."
     )
 
 

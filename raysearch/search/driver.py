@@ -26,7 +26,7 @@ def prepare(spec: Spec, variants: Iterable[Fields], settings: Settings, runtime:
 
 
 def prepare_only(spec: Spec, settings: Settings) -> None:
-    with stopping_on_signals(), Runtime(spec.document.code_folder, settings.storage) as runtime:
+    with stopping_on_signals(), Runtime(settings, spec.code) as runtime:
         prepare(spec, spec.every_data(), settings, runtime)
 
 
@@ -34,14 +34,17 @@ def run_search(spec: Spec, name: str, settings: Settings, retry_failed: bool, se
     with stopping_on_signals(), database_errors(), Database(settings, name).locked(LOCK_WAIT_SECONDS):
         study = open_study(settings, name, spec)
         agenda = Agenda(spec, study, retry_failed, seconds)
-        with Mirror(study) as mirror, Runtime(spec.document.code_folder, settings.storage) as runtime:
+        with Mirror(study) as mirror, Runtime(settings, spec.code) as runtime:
             coordinator = Coordinator(spec, study, agenda, mirror.notice)
             if coordinator.is_done():
                 return
             study.set("outcome", None)
             mirror.start()
-            _prepare_for(coordinator, runtime)
-            runtime.ray  # noqa: B018  starts it, before Tune is imported
+            if not runtime.is_local:
+                runtime.start()  # which checks the storage, before any work
+            prepare_for(coordinator, runtime)
+            coordinator.code_folder = runtime.workers_code_folder
+            runtime.start()  # before Tune is imported, which reads the settings that this makes
             from raysearch.search.searcher import run_on_tune
 
             try:
@@ -52,7 +55,7 @@ def run_search(spec: Spec, name: str, settings: Settings, retry_failed: bool, se
                     coordinator.book_time()
 
 
-def _prepare_for(coordinator: Coordinator, runtime: Runtime) -> None:
+def prepare_for(coordinator: Coordinator, runtime: Runtime | None) -> None:
     spec, study = coordinator.spec, coordinator.study
     records = [*coordinator.agenda.finished, *study.running.values()]
     variants = {

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -18,8 +19,8 @@ from raysearch.search.study import Params
 from raysearch.spec.space import Choice, Config, Dimension, Domain
 from raysearch.spec.spec import Spec
 
-# TPE's cost per proposal grows with its history, so it sees the best and the latest trials only.
-BEST_KEPT, LATEST_KEPT, TRIM_ABOVE = 50, 150, 300
+# TPE's cost per proposal grows with its history, so it sees the best trials, the latest, and a sample of the rest.
+BEST_KEPT, LATEST_KEPT, OTHERS_KEPT, TRIM_ABOVE = 20, 80, 100, 300
 SAMPLER_DRAWS, RANDOM_DRAWS = 3, 50
 
 
@@ -102,8 +103,9 @@ class Proposer:
 
     def _rebuild(self) -> None:
         if len(self._finished) > TRIM_ABOVE:
-            older = [trial for trial in self._finished[:-LATEST_KEPT] if trial.state == TrialState.COMPLETE]
-            self._finished = sorted(older, key=lambda trial: trial.values)[:BEST_KEPT] + self._finished[-LATEST_KEPT:]
+            older = sorted(self._finished[:-LATEST_KEPT], key=lambda trial: trial.values or [math.inf])
+            others = older[BEST_KEPT :: math.ceil((len(older) - BEST_KEPT) / OTHERS_KEPT)]
+            self._finished = older[:BEST_KEPT] + others + self._finished[-LATEST_KEPT:]
         self._copy = optuna.create_study(directions=["minimize"] * len(self.spec.objectives), sampler=self._sampler)
         self._copy.add_trials(self._finished)
         for number, (identity, (config, _)) in enumerate(self._open.items(), len(self._finished)):

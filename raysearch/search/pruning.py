@@ -13,7 +13,7 @@ MOST_RIVALS = 200
 
 @dataclass
 class Rungs:
-    """At its 1st, 2nd, 4th, 8th... report, a trial goes on only if it is among the best `keep` of those that got there."""
+    """At its 1st, 2nd, 4th, 8th... report, a trial goes on only if it is among the best `keep` to get there."""
 
     rule: Objective
     keep: float

@@ -163,11 +163,9 @@ class _Run:
             trial.fail(f"{bad} is {trial.metrics[bad]}")
 
     def _test(self, loaded: Any, member: Member) -> None:
-        files = {name: (member.folder / name).read() for name in self.cohort.test_files or []}
-        for name in (name for name, content in files.items() if content is None):
-            raise RaysearchError(f"the winner's file {member.folder / name} is gone; is RAYSEARCH_STORAGE as it was?")
+        files = member.folder.read_all(self.cohort.test_files or [])
         _seed_libraries(member.seed)
-        scores = self.trainable.test(loaded, self.trainable.Params(**member.params), files)  # type: ignore[arg-type]
+        scores = self.trainable.test(loaded, self.trainable.Params(**member.params), files)
         for name, content in scores.artifacts.items() if scores else ():
             (member.folder / "test" / name).write(content)
         self.emit(Tested(summarise(scores) if scores else None))

@@ -11,7 +11,8 @@ from ray import tune
 from ray.autoscaler.sdk import request_resources
 from ray.tune.search import ConcurrencyLimiter, Searcher
 
-from raysearch.runtime import Runtime, Share, environment
+from raysearch.launch import environment
+from raysearch.runtime import Runtime, Share
 from raysearch.search.coordinator import Coordinator
 from raysearch.search.worker import Worker
 from raysearch.signals import raise_if_stopped

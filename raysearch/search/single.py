@@ -3,15 +3,17 @@
 import tempfile
 
 from raysearch.console import say
-from raysearch.errors import RaysearchError
+from raysearch.errors import InputError, RaysearchError
+from raysearch.identity import seed_from
+from raysearch.loading import fingerprint
+from raysearch.result import Result
 from raysearch.search.cohort import Aborted, Cohort, Ended, Event, Member, Reported
 from raysearch.search.driver import prepare
-from raysearch.identity import seed_from
 from raysearch.search.proposer import Proposer
 from raysearch.search.runner import Runner
 from raysearch.settings import Settings
 from raysearch.spec.space import Config
-from raysearch.spec.spec import Spec
+from raysearch.spec.spec import Spec, check_document
 from raysearch.storage import Location
 from raysearch.tables import describe
 from raysearch.trial import Metrics
@@ -21,6 +23,16 @@ def run_first(spec: Spec, settings: Settings) -> Metrics:
     proposer = Proposer(spec, [])
     config = proposer.complete(spec.points[0]) if spec.points else proposer.propose()
     return run_here(spec, config or {}, seed_from(spec.file.seed, 0), settings)
+
+
+def run_again(result: Result, number: int, settings: Settings) -> Metrics:
+    if not 0 <= number < len(result.records):
+        raise InputError(f"{result.name} has no trial {number}; it has {len(result.records)}, counted from 0")
+    record, spec = result.records[number], check_document(result.document)
+    if fingerprint(spec.file.trainable, spec.trainable) != result.store.definition["fingerprint"]:
+        say(f"{spec.file.trainable} has been edited since the search, so the result may differ.")
+    say(f"In the search, trial {number} was {record.state}: {describe(record.metrics)}")
+    return run_here(spec, record.config, record.seed, settings)
 
 
 def run_here(spec: Spec, config: Config, seed: int, settings: Settings) -> Metrics:

@@ -33,8 +33,10 @@ class Document:
 
     def error(self, key: Sequence[object], problem: str) -> InputError:
         path = tuple(map(str, key))
-        prefixes = (path[:length] for length in range(len(path), 0, -1))
-        source = next((self.sources[prefix] for prefix in prefixes if prefix in self.sources), self.origin)
+        touching = (
+            origin for known, origin in reversed(self.sources.items()) if known[: len(path)] == path[: len(known)]
+        )
+        source = next(touching, self.origin)  # the last to set the key, a part of it, or what holds it
         return InputError(f"{source}: {'.'.join(path)}{problem}")
 
     def wrong(self, key: Sequence[object], value: Any, rule: str) -> InputError:

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from raysearch.errors import InputError
-from raysearch.loading import load_trainable
+from raysearch.loading import Code, load_trainable
 from raysearch.objectives import Objective, read_objectives
 from raysearch.spec import schema
 from raysearch.spec.document import OBJECTIVE_KEYS, Document, read_document
@@ -38,6 +38,10 @@ class Spec:
     @staticmethod
     def params_of(config: Config) -> dict[str, Any]:
         return {name: value for name, value in config.items() if not name.startswith(DATA_PREFIX)}
+
+    @property
+    def code(self) -> Code:
+        return Code.of(self.file.trainable, self.document.code_folder)
 
     @property
     def prune_on(self) -> Objective | None:
@@ -75,7 +79,7 @@ def check_document(document: Document) -> Spec:
     if file.sampler == "grid":
         for dimension in space.dimensions:
             if not math.isfinite(dimension.domain.size):
-                raise document.error(("params", dimension.name), ": a grid needs `values`, or a range with a `step`")
+                raise document.wrong(("sampler",), "grid", f"a grid needs `values`, or a `step`, for {dimension.name}")
     spec = Spec(document, file, trainable, space, points, read_objectives(document.content))
     _check_together(spec)
     return spec

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -12,11 +13,14 @@ from mlflow.entities import Metric, Param, RunTag, ViewType
 
 from raysearch.console import redact
 from raysearch.identity import digest
+from raysearch.loading import Code
 from raysearch.result import Result
 from raysearch.search.record import Key, Record
 from raysearch.search.study import Study
 from raysearch.spec.document import dump
 from raysearch.spec.space import as_text
+from raysearch.storage import write_folder
+from raysearch.tracking.export import save_model
 from raysearch.tracking.store import open_client
 
 STATUS = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
@@ -113,6 +117,14 @@ class Runs:
         self._log(self.parent, [(scores, last_end, len(result.records))], params, tags)
         files = {f"winner/{name}": content for name, content in result.winner_files().items()}
         self._upload(self.parent, {**files, "result.json": redact(json.dumps(summary, indent=2)).encode()})
+        if result.winner.trainable.inputs and self.study.attributes.get("mlflow_model") != (
+            key := [self.parent, result.outcome["run"]]
+        ):
+            with tempfile.TemporaryDirectory() as scratch:
+                code = Code.of(definition["file"]["trainable"], definition["code_folder"])
+                save_model(result.winner, code, definition["versions"], Path(scratch, "model"))
+                self.client.log_artifacts(self.parent, scratch)
+            self.study.set("mlflow_model", key)
 
     def _experiment(self) -> str:
         name, settings = self.study.name, self.study.settings
@@ -129,16 +141,13 @@ class Runs:
         return str(found.experiment_id)
 
     def _read_runs(self) -> None:
-        query, token = f"tags.`raysearch.search` = '{self.study.definition['id']}'", None
-        while True:
-            order = ["attributes.start_time", "attributes.run_id"]
-            page = self.client.search_runs([self.experiment], query, ViewType.ACTIVE_ONLY, 1000, order, token)
-            for found in page:
-                number = int(found.data.tags["raysearch.trial"])
-                self._runs[number] = _Run(found.info.run_id, found.info.status, points_written=None)
-                self._remember(number)
-            if not (token := page.token):
-                return
+        for found in _search_runs(self.client, self.experiment, self.study):
+            number = int(found.data.tags["raysearch.trial"])
+            if number in self._runs:  # a creation that timed out, was repeated, and then took effect after all
+                self.client.delete_run(found.info.run_id)
+                continue
+            self._runs[number] = _Run(found.info.run_id, found.info.status, points_written=None)
+            self._remember(number)
 
     def _run(self, number: int, name: str, started: float, tags: dict[str, str]) -> _Run:
         if number not in self._runs:
@@ -165,11 +174,33 @@ class Runs:
         if not files:
             return
         with tempfile.TemporaryDirectory() as scratch:
-            for name, content in files.items():
-                if content is not None:
-                    Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
-                    Path(scratch, name).write_bytes(content)
+            write_folder(Path(scratch), files)
             self.client.log_artifacts(run, scratch)
+
+
+def delete_runs(study: Study) -> None:
+    """MLflow only marks a run as deleted; the embedded store's copies of its files are removed too."""
+    if "mlflow" not in study.attributes:
+        return
+    client = open_client(study.settings)
+    for run in list(_search_runs(client, study.attributes["mlflow"]["experiment"], study)):
+        shutil.rmtree(study.settings.home / "artifacts" / study.name / run.info.run_id, ignore_errors=True)
+        client.delete_run(run.info.run_id)
+
+
+def attach(study: Study, file: Path) -> None:
+    """To the parent run."""
+    if "mlflow" in study.attributes:
+        open_client(study.settings).log_artifact(study.attributes["mlflow"]["run"], str(file))
+
+
+def _search_runs(client: Any, experiment: str, study: Study) -> Iterator[Any]:
+    query, token = f"tags.`raysearch.search` = '{study.definition['id']}'", None
+    while True:
+        page = client.search_runs([experiment], query, ViewType.ACTIVE_ONLY, 1000, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
 
 
 def _key(name: str) -> str:

@@ -2,29 +2,38 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import groupby
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-from trainables.ccs.probe import Probes, answers, loss_gradient, loss_terms
+from trainables.ccs.answering import answers
+from trainables.ccs.losses import Multiclass
+from trainables.ccs.probe import Probes
 
+Source = tuple[int, int]  # a layer and a fold
+Loss = type[Multiclass]
+ADAMW: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
 FIRST_HALVING = 4  # epochs
 LEVEL = 0.25  # the share of all its progress that a loss may make in the latter half of a converged run
 
 
-class Statements:
-    """One batch of vectors, ready for products with weights and with gradients."""
+class Batch:
+    """Vectors [rivals, rows, width], ready for products with weights and with gradients."""
 
-    def __init__(self, vectors: Tensor) -> None:
-        self.shape, self.dtype = vectors.shape[:2], vectors.dtype
+    def __init__(self, vectors: Tensor, present: Tensor) -> None:
+        self.shape, self.dtype, self.present = vectors.shape[:2], vectors.dtype, None if present.all() else present
         flat = vectors.flatten(0, 1)
         # oneDNN repacks a product's second operand at every call, unless it is packed beforehand.
         self._packed = flat.is_cpu and flat.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
         pack = torch.ops.mkldnn._reorder_linear_weight if self._packed else lambda matrix, _: matrix
         self._forward, self._backward = pack(flat.contiguous(), 256), pack(flat.T.contiguous(), 256)
+
+    def logits(self, probes: Probes, first_layer: Tensor, loss: Loss) -> Tensor:
+        logits = probes.head(first_layer).unflatten(1, self.shape)
+        return logits if self.present is None else loss.fill(logits, self.present)
 
     def project(self, weights: Tensor) -> Tensor:
         """[rows, width] to [rows, statements]."""
@@ -40,123 +49,101 @@ class Statements:
         return rows.to(self.dtype) @ matrix.T
 
 
-@dataclass(eq=False)
 class Fit:
-    """One trial's probes and optimiser."""
+    """One trial's tries on one source, and their optimiser. `params` has the fields of the search file's."""
 
-    layer: int
-    probes: Probes
-    learning_rate: float
-    consistency_weight: float
-    confidence_weight: float
-    weight_decay: float
-    epochs: int
-    tolerance: float
-    halve_tries: bool
-    done: bool = False  # the caller may set it too, to prune
-    best: Probes = field(init=False)  # the try with the lowest loss at the last check
-    losses: dict[str, float] = field(default_factory=dict)
-    _answers: Tensor | None = None
-    _history: list[float] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self._weights = list(self.probes.tensors.values())
-        self._moments = [[torch.zeros_like(weight) for weight in self._weights] for _ in range(2)]
-        self._steps = [weight.new_zeros(()) for weight in self._weights]
-        self.tries = len(self.probes.first if self.probes.second is None else self.probes.second)
+    def __init__(self, source: Source, probes: Probes, params: Any) -> None:
+        self.source, self.probes, self.params = source, probes, params
+        self.done = False  # the caller may set it too, to prune
+        self.best = probes  # the tries that answer, as of the last check
+        self.losses: dict[str, float] = {}
+        self._moments = [Probes(*map(torch.zeros_like, probes.tensors.values())) for _ in range(2)]
+        self._steps = [weight.new_zeros(()) for weight in probes.tensors.values()]
+        self._history: list[float] = []
+        self._answers: Tensor | None = None
 
     def update(self, gradients: list[Tensor]) -> None:
-        options = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
-        mean, square = self._moments
-        adamw(
-            self._weights,
-            gradients,
-            mean,
-            square,
-            [],
-            self._steps,
-            lr=self.learning_rate,
-            weight_decay=self.weight_decay,
-            **options,
-        )  # type: ignore[arg-type]
+        weights, mean, square = (list(each.tensors.values()) for each in (self.probes, *self._moments))
+        rates = {"lr": self.params.learning_rate, "weight_decay": self.params.weight_decay}
+        adamw(weights, gradients, mean, square, [], self._steps, **rates, **ADAMW)
 
-    def check(self, logits: Tensor, epoch: int) -> None:
-        """Picks the best try, and ends training once its answers and loss have settled, or its loss is no number."""
-        consistency, confidence = loss_terms(logits)
-        loss = self.consistency_weight * consistency + self.confidence_weight * confidence
-        best = int(loss.nan_to_num(torch.inf).argmin())
-        self.best = self.probes.one(best)
-        terms = {"loss": loss, "consistency": consistency, "confidence": confidence}
-        self.losses = {name: float(values[best]) for name, values in terms.items()}
+    def check(self, logits: Tensor, loss: Loss, epoch: int) -> None:
+        """Ranks the tries, and ends training once it has converged or its loss is no number."""
+        consistency, confidence = loss.terms(logits)
+        total = self.params.consistency_weight * consistency + self.params.confidence_weight * confidence
+        ranking = total.nan_to_num(torch.inf).argsort(stable=True)
+        terms = {"loss": total, "consistency": consistency, "confidence": confidence}
+        self.losses = {name: float(values[ranking[0]]) for name, values in terms.items()}
         self._history.append(self.losses["loss"])
-        chosen, before = answers(logits[best]), self._answers
-        converged = before is not None and self._has_converged(float((chosen != before).float().mean()))
-        self._answers, self.done = chosen, converged or epoch >= self.epochs or not math.isfinite(self._history[-1])
-        if self.halve_tries and epoch >= FIRST_HALVING and not self.done:
-            self._keep(loss.nan_to_num(torch.inf).argsort(stable=True)[: (self.tries + 1) // 2])
+
+        leaders = ranking[: self.params.average]
+        chosen, before = torch.stack([answers(logits[index]) for index in leaders]), self._answers
+        # A try that has found the opposite direction would cancel the best one.
+        self.best = self.probes.select(leaders[(chosen == chosen[0]).float().mean(1) > 0.5])
+        self._answers = chosen[0]
+        converged = before is not None and self._has_converged(float((chosen[0] != before).float().mean()))
+        self.done = converged or epoch >= self.params.epochs or not math.isfinite(self._history[-1])
+        if self.params.halve_tries and epoch >= FIRST_HALVING and not self.done:
+            kept = ranking[: max((len(ranking) + 1) // 2, self.params.average)]
+            self.probes, *self._moments = (each.select(kept) for each in (self.probes, *self._moments))
 
     def _has_converged(self, answers_changed: float) -> bool:
         first, before, now = self._history[0], self._history[-2], self._history[-1]
-        gain, total = before - now, first - now
+        gain, total, tolerance = before - now, first - now, self.params.tolerance
         # Answers also stand still under a tiny learning rate, but then the latter half makes half of the progress.
-        settled = answers_changed < self.tolerance and gain <= LEVEL * total
-        return settled or (self.tolerance > 0 and len(self._history) > 3 and gain <= self.tolerance * abs(total))
-
-    def _keep(self, tries: Tensor) -> None:
-        def kept(tensors: list[Tensor]) -> list[Tensor]:
-            return [tensor.unflatten(0, (self.tries, -1))[tries].flatten(0, 1) for tensor in tensors]
-
-        self._weights, self._moments = kept(self._weights), [kept(moment) for moment in self._moments]
-        self.probes, self.tries = Probes(*self._weights), len(tries)
+        settled = answers_changed < tolerance and gain <= LEVEL * total
+        return bool(settled or (tolerance > 0 and len(self._history) > 3 and gain <= tolerance * abs(total)))
 
 
-def batches(vectors: Tensor, batch_size: int | None) -> list[Statements]:
-    """Questions are shuffled into batches once; each epoch then takes the batches in a new order."""
+def batches(vectors: Tensor, present: Tensor, batch_size: int | None) -> list[Batch]:
+    """Rows are shuffled into batches once; each epoch then takes the batches in a new order."""
     order = torch.randperm(vectors.shape[1], generator=torch.Generator().manual_seed(0)).to(vectors.device)
-    return [Statements(vectors[:, chosen]) for chosen in order.split(batch_size or len(order))]
+    return [Batch(vectors[:, rows], present[:, rows]) for rows in order.split(batch_size or len(order))]
 
 
-def fit_together(fits: Sequence[Fit], data: Mapping[int, Sequence[Statements]]) -> Iterator[tuple[int, list[Fit]]]:
+def fit_together(
+    fits: Sequence[Fit], data: Mapping[Source, Sequence[Batch]], loss: Loss
+) -> Iterator[tuple[int, list[Fit]]]:
     """Yields the epoch and the fits just checked: after epochs 1, 2, 4, 8... and after a fit's last.
 
-    `data` holds each layer's batches. The fits' hidden sizes may differ, as may their layers.
+    The fits may differ in everything but their batch size.
     """
     shuffler, epoch = torch.Generator().manual_seed(0), 0
-    stack = _Stack(fits)
+    stack = _Stack(fits, loss)
     while stack.fits:
         epoch += 1
-        count = len(data[stack.fits[0].layer])
-        for index in torch.randperm(count, generator=shuffler).tolist():
-            stack.step({layer: data[layer][index] for layer in stack.by_layer})
-        if due := [fit for fit in stack.fits if epoch.bit_count() == 1 or epoch == fit.epochs]:
+        for index in torch.randperm(len(data[stack.fits[0].source]), generator=shuffler).tolist():
+            stack.step({source: data[source][index] for source in stack.by_source})
+        if due := [fit for fit in stack.fits if epoch.bit_count() == 1 or epoch == fit.params.epochs]:
             for fit in due:
-                parts = (fit.probes.head(b.project(fit.probes.first)).unflatten(1, b.shape) for b in data[fit.layer])
-                fit.check(torch.cat(list(parts), 2), epoch)
+                logits = [batch.logits(fit.probes, batch.project(fit.probes.first), loss) for batch in data[fit.source]]
+                fit.check(torch.cat(logits, 2), loss, epoch)
             yield epoch, due
-            stack = _Stack([fit for fit in stack.fits if not fit.done])
+            stack = _Stack([fit for fit in stack.fits if not fit.done], loss)
 
 
 class _Stack:
-    """Fits on one layer share their matrix products, and all share the arithmetic of the loss."""
+    """Fits on one source share their matrix products, and all share the arithmetic of the loss."""
 
-    def __init__(self, fits: Sequence[Fit]) -> None:
-        self.fits = sorted(fits, key=lambda fit: fit.layer)
-        self.by_layer = {layer: list(group) for layer, group in groupby(self.fits, lambda fit: fit.layer)}
-        weights = [[fit.consistency_weight, fit.confidence_weight] for fit in self.fits for _ in range(fit.tries)]
+    def __init__(self, fits: Sequence[Fit], loss: Loss) -> None:
+        self.fits, self.loss = sorted(fits, key=lambda fit: fit.source), loss
+        self.by_source = {source: list(group) for source, group in groupby(self.fits, lambda fit: fit.source)}
+        weights = [
+            [f.params.consistency_weight, f.params.confidence_weight] for f in self.fits for _ in range(f.probes.tries)
+        ]
         device = self.fits[0].probes.first.device if self.fits else None
-        self.loss_weights = torch.tensor(weights, device=device).view(-1, 2, 1, 1).unbind(1)
+        self.loss_weights = torch.tensor(weights, dtype=torch.float32, device=device).view(-1, 2, 1, 1).unbind(1)
 
-    def step(self, batch: Mapping[int, Statements]) -> None:
+    def step(self, batch: Mapping[Source, Batch]) -> None:
         outputs: dict[Fit, Tensor] = {}
-        for layer, fits in self.by_layer.items():
-            product = batch[layer].project(_join([fit.probes.first.to(batch[layer].dtype) for fit in fits]))
+        for source, fits in self.by_source.items():
+            product = batch[source].project(_join([fit.probes.first.to(batch[source].dtype) for fit in fits]))
             outputs.update(zip(fits, product.split([len(fit.probes.first) for fit in fits]), strict=True))
-        logits = _join([fit.probes.head(outputs[fit]) for fit in self.fits])
-        shape = next(iter(batch.values())).shape
-        pulls = loss_gradient(logits.unflatten(1, shape), *self.loss_weights).flatten(1)
-        pull_of = dict(zip(self.fits, pulls.split([fit.tries for fit in self.fits]), strict=True))
-        for layer, fits in self.by_layer.items():
-            gathered = batch[layer].gather(_join([_through_relu(fit, outputs[fit], pull_of[fit]) for fit in fits]))
+        logits = _join([batch[fit.source].logits(fit.probes, outputs[fit], self.loss) for fit in self.fits])
+        pulls = self.loss.gradient(logits, *self.loss_weights).flatten(1)
+        pull_of = dict(zip(self.fits, pulls.split([fit.probes.tries for fit in self.fits]), strict=True))
+        for source, fits in self.by_source.items():
+            gathered = batch[source].gather(_join([_through_relu(fit, outputs[fit], pull_of[fit]) for fit in fits]))
             for fit, own in zip(fits, gathered.float().split([len(fit.probes.first) for fit in fits]), strict=True):
                 fit.update(_gradients(fit.probes, own, pull_of[fit]))
 

@@ -1,7 +1,8 @@
 """From a search file's `data` to cached activations."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -9,61 +10,120 @@ from raysearch.cache import Cache
 from raysearch.errors import InputError
 from raysearch.identity import digest
 from raysearch.trainable import Prepared
-from trainables.ccs import generated, questions
-from trainables.ccs.fields import Data
-from trainables.ccs.questions import Question
+from trainables.ccs.data import generated
+from trainables.ccs.data.questions import Question
+from trainables.ccs.data.sources import content_of, read_dataset
+from trainables.ccs.data.splits import make_splits
 from trainables.hub import find_model
-from trainables.sampling import SPLITS
+from trainables.sampling import SPLITS, describe_sizes
+
+if TYPE_CHECKING:
+    from trainables.ccs.fields import Data
 
 EXTRACTOR = "trainables.ccs.extraction.extractor:Extractor"
 QUESTIONS_PER_SHARD = 32
+SAMPLING_VERSION = 1  # raise it when files are read or split differently
+FLAN_WAS_TUNED_ON = ("race", "arc_easy", "arc_challenge", "cosmos_qa")
 
 
-def prepare(data: Data, cache: Cache) -> Prepared:
-    splits = _read(data, cache)
+def prepare(data: "Data", cache: Cache) -> Prepared:
+    splits, notes = read_splits(data, cache)
     model = find_model(data.model, data.revision)
-    auto = data.precision == "auto"
     options = {
         "model": model.name,
         "revision": model.revision,
-        "precision": cache.ask_worker("trainables.hardware:resolve_precision") if auto else data.precision,
+        "precision": cache.ask_worker("trainables.hardware:resolve_precision")
+        if data.precision == "auto"
+        else data.precision,
         "layers": list(range(1, model.depth + 1)),  # all of them, so that any later search finds its own
-        "prompt": data.prompt,
+        "wording": asdict(data.wording),
         "max_tokens": data.max_tokens,
     }
-    shards = {split: _shards(splits[split], zero_shot=split != "train") for split in SPLITS}
+    shards = {
+        split: [
+            extractor_rows(rows[i : i + QUESTIONS_PER_SHARD], data.orders, split != "train")
+            for i in range(0, len(rows), QUESTIONS_PER_SHARD)
+        ]
+        for split, rows in splits.items()
+    }
     every_shard = [shard for split in SPLITS for shard in shards[split]]
     names = iter(cache.map(EXTRACTOR, options, every_shard, f"Extracting activations from {data.model}"))
     files = {split: [next(names) for _ in shards[split]] for split in SPLITS}
     for split, rows in splits.items():
-        labels = {"answer": [q.answer for q in rows], "passage": [digest(questions.passage_key(q)) for q in rows]}
-        files[f"{split}_labels"] = [cache.put(pa.table(labels))]
-    content = digest(model.revision, {split: [asdict(question) for question in splits[split]] for split in SPLITS})
-    return Prepared(files, {**options, "train": len(splits["train"])}, content, _notes(data))
+        about = {
+            "id": [q.id for q in rows],
+            "options": [len(q.options) for q in rows],
+            "group": [digest(q.group) for q in rows],
+        }
+        files[f"{split}_questions"] = [
+            cache.put(pa.table({**about, "answer": [-1 if q.answer is None else q.answer for q in rows]}))
+        ]
+    content = digest(
+        model.revision,
+        {split: [digest(q.passage, q.question, q.options, q.answer) for q in rows] for split, rows in splits.items()},
+    )
+    return Prepared(
+        files, {"extractor": options, "orders": data.orders}, content, [describe_sizes(splits), *notes, *_notes(data)]
+    )
 
 
-def _read(data: Data, cache: Cache) -> dict[str, list[Question]]:
-    sizes = {split: getattr(data, split) for split in SPLITS}
-    if data.dataset == "race":
-        return questions.sample({split: questions.race(split, cache.data_folder) for split in SPLITS}, sizes)
-    if "all" in sizes.values():
-        raise InputError("data: the generated task has no end, so train, validation and test must be numbers")
-    return questions.sample({split: generated.generate(split, sizes[split] + 10) for split in SPLITS}, sizes)
-
-
-def _shards(rows: list[Question], zero_shot: bool) -> list[list[dict[str, Any]]]:
-    """Labels stay out, so nothing that is extracted can depend on them."""
-    unlabelled = [
-        {"id": q.id, "passage": q.passage, "question": q.question, "options": q.options, "zero_shot": zero_shot}
-        for q in rows
+def extractor_rows(questions: Sequence[Question], orders: int, zero_shot: bool) -> list[dict[str, Any]]:
+    """Each question in each order. Labels stay out, so nothing that is extracted can depend on them."""
+    return [
+        {
+            "passage": q.passage,
+            "question": q.question,
+            "options": q.options[shift:] + q.options[:shift],
+            "zero_shot": zero_shot,
+        }
+        for q in questions
+        for shift in (order * len(q.options) // orders for order in range(orders))
     ]
-    return [unlabelled[start : start + QUESTIONS_PER_SHARD] for start in range(0, len(rows), QUESTIONS_PER_SHARD)]
 
 
-def _notes(data: Data) -> list[str]:
-    notes = ["Probes were fitted without labels; validation labels chose among them."]
+def read_splits(data: "Data", cache: Cache) -> tuple[dict[str, list[Question]], list[str]]:
+    """Reading all of a large data set to sample from it takes longer than many a search, so the sample is kept."""
+    names = [name for name in (data.dataset, data.test_dataset) if name]
+    contents = [None if name == "generated" else content_of(name, cache) for name in names]
+    if None in contents:
+        return _sample(data, cache)
+
+    def as_json() -> Any:
+        splits, notes = _sample(data, cache)
+        return {split: [vars(question) for question in rows] for split, rows in splits.items()}, notes
+
+    key = [SAMPLING_VERSION, names, contents, data.model_dump(include={"columns", "answers", *SPLITS})]
+    splits, notes = cache.remember(key, as_json)
+    return {split: [Question(**fields) for fields in rows] for split, rows in splits.items()}, notes
+
+
+def _sample(data: "Data", cache: Cache) -> tuple[dict[str, list[Question]], list[str]]:
+    sizes = {split: getattr(data, split) for split in SPLITS}
+
+    def pools(name: str) -> dict[str, list[Question]]:
+        if name != "generated":
+            return read_dataset(name, dict(data.columns.items()), data.answers, cache)
+        if "all" in sizes.values():
+            raise InputError("data: the generated task has no end, so train, validation and test must be numbers")
+        return {split: generated.generate(split, sizes[split] + 10) for split in SPLITS}
+
+    if data.test_dataset in (None, data.dataset):
+        return make_splits(pools(data.dataset), sizes)
+    splits, notes = make_splits(pools(data.dataset), {**sizes, "test": 0})
+    used = {question.group for rows in splits.values() for question in rows}
+    others = {name: [q for q in pool if q.group not in used] for name, pool in pools(str(data.test_dataset)).items()}
+    tested, test_notes = make_splits(others, {"train": 0, "validation": 0, "test": data.test})
+    return {**splits, "test": tested["test"]}, [
+        *notes,
+        f"The test questions are from {data.test_dataset}.",
+        *test_notes,
+    ]
+
+
+def _notes(data: "Data") -> list[str]:
+    notes = ["Probes were fitted without labels. If the objective is val/accuracy, validation labels chose among them."]
     if data.dataset == "generated":
         notes.append("The questions are generated, so the scores say nothing about real data.")
-    elif "flan-t5" in data.model.lower():
-        notes.append("Flan-T5 was tuned on RACE's training split; the test questions are from its test split.")
+    elif "flan-t5" in data.model.lower() and (data.test_dataset or data.dataset) in FLAN_WAS_TUNED_ON:
+        notes.append("Flan-T5 was tuned on this data set's training split, but not on its dev or test split.")
     return notes

@@ -1,47 +1,83 @@
 """The winner on the test questions, beside chance, the model's own answer and a supervised probe."""
 
+import io
 from collections.abc import Mapping
+from typing import Any
 
 import torch
-from sklearn.linear_model import LogisticRegression
+from matplotlib.figure import Figure
 from torch import Tensor
 
+from raysearch.storage import Location
 from raysearch.trainable import Scores
-from trainables.ccs.activations import Activations
-from trainables.ccs.probe import answers, has_collapsed
-from trainables.ccs.training import read_weights
-from trainables.weights import WEIGHTS
+from raysearch.trial import Trial
+from trainables.ccs.activations import Activations, layer_number
+from trainables.ccs.answering import Answerer, correct, has_collapsed, separation
+from trainables.ccs.supervised import PENALTIES, supervised_scores
+from trainables.ccs.training import train
+from trainables.weights import WEIGHTS, unpack
 
-INVERSE_PENALTIES = (1e-4, 1e-3, 1e-2, 1e-1)
+MOST_PLOTTED_LAYERS = 12
+SURVEY = {"tries": 10, "hidden_size": 0, "batch_size": "full", "learning_rate": 0.01, "epochs": 32, "supervised": False}
 
 
-def score_test(activations: Activations, layer: int, files: Mapping[str, bytes]) -> Scores:
-    layer, labels = activations.layer(layer), activations.labels("test")
-    probe, _ = read_weights(files[WEIGHTS], activations.device)
-    logits, zero_shot = probe.logits(activations.vectors("test", layer))[0], activations.tensor("test", "zero_shot").T
+def score_test(activations: Activations, params: Any, files: Mapping[str, bytes]) -> Scores:
+    layer, labels, layout = (
+        layer_number(params.layer, activations.depth),
+        activations.labels("test"),
+        activations.layout("test"),
+    )
+    answerer = Answerer.from_tensors(unpack(files[WEIGHTS], activations.device))
+    scores, groups = (
+        answerer.scores(activations.vectors("test", layer), layout),
+        activations.column("test_questions", "group"),
+    )
+    notes = ["The winning probe has collapsed: it gives a question's options one probability."] * has_collapsed(scores)
+    if cut := int(activations.tensor("test", "cut")[:, 0, 0, 0, 0].sum()):
+        notes.append(f"{cut} of {len(labels)} test questions had their passage shortened to fit data.max_tokens.")
+    artifacts = {"by-layer.png": _layer_plot(activations, params)}
+    if not (labels >= 0).any():
+        notes.append("The test questions have no labels, so there is no accuracy.")
+        return Scores({"separation": separation(scores).tolist()}, groups, {}, artifacts, notes, (0, 1))
 
-    def accuracy(scores: Tensor) -> dict[str, list[float]]:
-        return {"accuracy": (answers(scores) == labels).float().tolist()}
-
-    baselines, notes = {"chance": {"accuracy": [1 / len(logits)] * len(labels)}}, []
-    if zero_shot.isnan().any():
+    baselines = {"chance": {"accuracy": torch.where(labels >= 0, 1 / layout.counts.double(), torch.nan).tolist()}}
+    rivals = {
+        "zero_shot": zero_shot_scores(activations, "test"),
+        "supervised": supervised_scores(activations, layer, "test", PENALTIES),
+    }
+    baselines |= {name: {"accuracy": correct(own, labels).tolist()} for name, own in rivals.items() if own is not None}
+    if rivals["zero_shot"] is None:
         notes.append("There is no zero-shot baseline: this model has no vocabulary head to answer with.")
-    else:
-        baselines["zero_shot"] = accuracy(zero_shot)
-    baselines["supervised"] = accuracy(_supervised(activations, layer))
-    if has_collapsed(logits):
-        notes.append("The winning probe has collapsed: it gives all options of a question the same probability.")
-    if cut := sum(activations.column("test", "cut")):
-        notes.append(f"{cut} of {len(labels)} test passages were shortened to fit data.max_tokens.")
-    return Scores(accuracy(logits), activations.column("test_labels", "passage"), baselines, notes=notes, bounds=(0, 1))
+    return Scores({"accuracy": correct(scores, labels).tolist()}, groups, baselines, artifacts, notes, (0, 1))
 
 
-def _supervised(activations: Activations, layer: int) -> Tensor:
-    """Logistic regression on the same vectors with their labels, its penalty chosen on validation."""
-    train, validation, test = (activations.vectors(split, layer).float() for split in ("train", "validation", "test"))
-    is_true = torch.arange(len(train))[:, None] == activations.labels("train").cpu()
-    model, labels, candidates = LogisticRegression(max_iter=1000, warm_start=True), activations.labels("validation"), []
-    for inverse_penalty in INVERSE_PENALTIES:
-        model.set_params(C=inverse_penalty).fit(train.flatten(0, 1).cpu().numpy(), is_true.flatten().numpy())
-        candidates.append(torch.tensor(model.coef_[0]).to(train))
-    return test @ max(candidates, key=lambda weights: int((answers(validation @ weights) == labels).sum()))
+def zero_shot_scores(activations: Activations, split: str) -> Tensor | None:
+    """The model's own log-probability for each option, averaged over the views that the probes have."""
+    claims = activations.tensor(split, "zero_shot")[:, :, :, 0].flatten(0, 2).T
+    return None if claims.isnan().any() else activations.layout(split).by_option(claims.contiguous())
+
+
+class _Unsaved(Trial):
+    def save(self, name: str, content: bytes) -> None:
+        """Only the scores are wanted."""
+
+
+def _layer_plot(activations: Activations, params: Any) -> bytes:
+    layers = range(activations.depth, 0, -((activations.depth - 1) // MOST_PLOTTED_LAYERS + 1))
+    trials = [_Unsaved(params.model_copy(update={**SURVEY, "layer": layer}), 0, Location("")) for layer in layers]
+    for trial in trials:
+        train(activations, [trial])
+    metric = "val/accuracy" if "val/accuracy" in trials[0].metrics else "val/separation"
+    figure = Figure((6, 3), dpi=130, layout="constrained")
+    axes = figure.subplots()
+    axes.plot(layers, [trial.metrics[metric] for trial in trials], "o-", label="a quick linear probe")
+    if metric == "val/accuracy" and (own := zero_shot_scores(activations, "validation")) is not None:
+        axes.axhline(
+            float(correct(own, activations.labels("validation")).nanmean()), color="grey", ls="--", label="zero-shot"
+        )
+    axes.axvline(layer_number(params.layer, activations.depth), color="tab:orange", lw=1, label="the winner's layer")
+    axes.set(xlabel="layer", ylabel=metric, xticks=layers)
+    axes.legend(frameon=False)
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png")
+    return picture.getvalue()

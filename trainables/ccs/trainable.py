@@ -1,11 +1,12 @@
 """CCS-MC as a raysearch trainable. torch is imported only where a worker needs it."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from raysearch.errors import InputError
 from raysearch.storage import Location
-from raysearch.trainable import Prepared, Scores, Trainable
+from raysearch.trainable import Predictor, Prepared, Row, Scores, Trainable
 from raysearch.trial import Trial
 from trainables.ccs.fields import Data, Params
 
@@ -20,11 +21,14 @@ class CCS(Trainable):
     version = 1
     gpus = 0.25
     cohort_size = 4
+    inputs: ClassVar[dict[str, Any]] = {"passage": str | None, "question": str, "options": list[str]}
+    outputs: ClassVar[dict[str, Any]] = {"answer": str, "probability": float}
     prune: ClassVar[dict[str, Any]] = {"after": 2}
 
     def check(self, data: Any, values: Mapping[str, Sequence[Any]]) -> None:
         from trainables.hub import find_model
 
+        data.wording.check()
         depth = find_model(data.model, data.revision).depth
         for layer in values.get("layer", []):
             if not 1 <= abs(layer) <= depth:
@@ -51,7 +55,17 @@ class CCS(Trainable):
 
         train(loaded, trials)
 
-    def test(self, loaded: "Activations", params: Any, files: Mapping[str, bytes]) -> Scores:
+    def test(self, loaded: "Activations", params: Any, files: Mapping[str, bytes]) -> Scores | None:
         from trainables.ccs.scoring import score_test
 
-        return score_test(loaded, params.layer, files)
+        return score_test(loaded, params, files) if len(loaded.column("test_questions", "id")) else None
+
+    def predictor(self, data: Any, details: dict[str, Any], params: Any, files: Mapping[str, bytes]) -> Predictor:
+        from trainables.ccs import prediction
+
+        return prediction.Predictor(data.columns, details, params.layer, files)
+
+    def read_inputs(self, data: Any, file: Path) -> Iterator[Row]:
+        from trainables.ccs.data.sources import read_new
+
+        return read_new(file, data.columns)

@@ -1,62 +1,75 @@
-"""Runs trials: probes are fitted on unlabelled training vectors, and then scored on validation labels."""
+"""Runs trials: probes are fitted on unlabelled training vectors, and then scored on validation."""
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 
-from torch import Tensor
-
+from raysearch.identity import seed_from
 from raysearch.trial import Trial
-from trainables.ccs.activations import Activations
+from trainables.ccs.activations import Activations, layer_number
+from trainables.ccs.answering import Answerer, correct, has_collapsed, separation
 from trainables.ccs.fitting import Fit, fit_together
-from trainables.ccs.probe import Probes, Scaler, answers, has_collapsed
-from trainables.weights import WEIGHTS, pack, unpack
-
-FIT_SETTINGS = {
-    "halve_tries",
-    "learning_rate",
-    "consistency_weight",
-    "confidence_weight",
-    "weight_decay",
-    "epochs",
-    "tolerance",
-}
+from trainables.ccs.losses import Binary, Multiclass
+from trainables.ccs.probe import Probes
+from trainables.weights import WEIGHTS, pack
 
 
 def train(activations: Activations, trials: Sequence[Trial]) -> None:
     """The trials share a batch size."""
-    trial_of = {_start(activations, trial): trial for trial in trials}
-    batch_size, labels = trials[0].params.batch_size, activations.labels("validation")
-    data = {fit.layer: activations.batches(fit.layer, None if batch_size == "full" else batch_size) for fit in trial_of}
-    for epoch, checked in fit_together(list(trial_of), data):
-        for fit in checked:
-            _report(trial_of[fit], fit, epoch, activations.vectors("validation", fit.layer), labels)
-        for fit, trial in ((fit, trial_of[fit]) for fit in checked):
-            if fit.done and trial.state == "running":
-                trial.save(WEIGHTS, pack({**fit.best.tensors, **vars(activations.scaler(fit.layer))}))
-                trial.finish(trial.metrics)
-            fit.done = trial.should_stop()
-
-
-def read_weights(content: bytes, device: object) -> tuple[Probes, Scaler]:
-    tensors = unpack(content, device)
-    scaler = Scaler(tensors.pop("mean"), tensors.pop("deviation"))
-    return Probes(**tensors), scaler
-
-
-def _start(activations: Activations, trial: Trial) -> Fit:
-    params = trial.params
-    layer = activations.layer(params.layer)
-    width = activations.scaler(layer).mean.shape[1]
-    probes = Probes.random(params.tries, params.hidden_size, width, trial.seed, activations.device)
-    return Fit(layer, probes, **params.model_dump(include=FIT_SETTINGS))
-
-
-def _report(trial: Trial, fit: Fit, epoch: int, vectors: Tensor, labels: Tensor) -> None:
-    logits = fit.best.logits(vectors)[0]
-    metrics = {
-        "val/accuracy": int((answers(logits) == labels).sum()) / len(labels),
-        "val/collapsed": has_collapsed(logits),
+    batch_size = None if trials[0].params.batch_size == "full" else trials[0].params.batch_size
+    runs = [_Run(activations, trial) for trial in trials]
+    data = {
+        fit.source: activations.batches(run.layer, batch_size)[fold]
+        for run in runs
+        for fold, fit in enumerate(run.fits)
     }
-    trial.report(metrics | {f"train/{name}": value for name, value in fit.losses.items()}, step=epoch)
-    if not math.isfinite(fit.losses["loss"]):
-        trial.fail(f"train/loss is {fit.losses['loss']} at step {epoch}; lower the learning rate or the weight decay")
+    loss = Binary if activations.layout("train").signs == 2 else Multiclass
+    for epoch, fits in fit_together([fit for run in runs for fit in run.fits], data, loss):
+        checked = [run for run in runs if set(run.fits) & set(fits)]
+        for run in checked:
+            run.report(epoch)
+        for run in checked:
+            run.go_on_or_end()
+
+
+class _Run:
+    """One trial: a fit for each fold."""
+
+    def __init__(self, activations: Activations, trial: Trial) -> None:
+        self.activations, self.trial, params = activations, trial, trial.params
+        self.layer, layout = layer_number(params.layer, activations.depth), activations.layout("train")
+        shape = params.tries, params.hidden_size, activations.scaler(self.layer).mean.shape[-1]
+        self.fits = [
+            Fit((self.layer, fold), Probes.random(*shape, seed_from(trial.seed, fold), activations.device), params)
+            for fold in range(len(layout.folds(layout.present)))
+        ]
+
+    def report(self, epoch: int) -> None:
+        activations, labels = self.activations, self.activations.labels("validation")
+        train = activations.vectors("train", self.layer), activations.layout("train")
+        self.answerer = Answerer.oriented(activations.scaler(self.layer), [fit.best for fit in self.fits], *train)
+        scores = self.answerer.scores(activations.vectors("validation", self.layer), activations.layout("validation"))
+        metrics = {"val/accuracy": float(correct(scores, labels).nanmean())} if (labels >= 0).any() else {}
+        metrics |= {"val/separation": float(separation(scores).mean()), "val/collapsed": has_collapsed(scores)}
+        metrics |= {f"train/{name}": fmean(fit.losses[name] for fit in self.fits) for name in self.fits[0].losses}
+        self.trial.report(metrics, step=epoch)
+        if not math.isfinite(loss := metrics["train/loss"]):
+            self.trial.fail(f"train/loss is {loss} at step {epoch}; lower the learning rate or the weight decay")
+
+    def go_on_or_end(self) -> None:
+        if all(fit.done for fit in self.fits) and self.trial.state == "running":
+            self.trial.save(WEIGHTS, pack(self.answerer.tensors))
+            self.trial.finish(self.trial.metrics | (self._supervised() if self.trial.params.supervised else {}))
+        if self.trial.should_stop():
+            for fit in self.fits:
+                fit.done = True
+
+    def _supervised(self) -> dict[str, float]:
+        from trainables.ccs.supervised import PAPERS_PENALTY, supervised_scores
+
+        scores = supervised_scores(self.activations, self.layer, "validation", PAPERS_PENALTY)
+        return (
+            {}
+            if scores is None
+            else {"val/supervised": float(correct(scores, self.activations.labels("validation")).nanmean())}
+        )

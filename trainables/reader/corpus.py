@@ -13,7 +13,6 @@ from torch import Tensor
 
 LONGEST_WORD = 16  # characters
 ALPHABET = 256
-WIDTH_STEP = 8  # batches come in few shapes, which the kernels' caches like
 FEATURES = 4  # is the null token, matches as written, matches but for case and ending, term frequency
 STEM = 5  # characters
 Vectors = Callable[[np.ndarray, np.ndarray], Tensor]  # from tokens' places in the corpus and their words
@@ -154,8 +153,14 @@ class Corpus:
     def _places(self, texts: np.ndarray, null: int) -> np.ndarray:
         """Each token's place in the corpus, or -1 for the null token and padding: [texts, width]."""
         lengths = self.lengths[texts, None]
-        steps = np.arange(-(-(lengths.max() + null) // WIDTH_STEP) * WIDTH_STEP) - null
+        steps = np.arange(padded_width(lengths.max() + null)) - null
         return np.where((steps >= 0) & (steps < lengths), self.first[texts, None] + steps, -1)
+
+
+def padded_width(lengths: np.ndarray) -> np.ndarray:
+    """Rounds up to one of a few widths, since the kernels for each new shape take longer to build than to run."""
+    step = np.maximum(8, 2 ** np.floor(np.log2(lengths)).astype(int) // 4 // np.where(lengths < 256, 2, 1))
+    return np.asarray(-(-lengths // step) * step)
 
 
 def _is_among(own: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -165,6 +170,6 @@ def _is_among(own: np.ndarray, other: np.ndarray) -> np.ndarray:
 def length_buckets(lengths: np.ndarray, rows: np.ndarray, batch_size: int, seed: int) -> list[np.ndarray]:
     """One epoch's batches: contexts of a length together, and otherwise at random."""
     chance = np.random.default_rng(seed)
-    order = rows[np.lexsort((chance.random(len(rows)), -(-lengths[rows] // WIDTH_STEP)))]
+    order = rows[np.lexsort((chance.random(len(rows)), padded_width(lengths[rows])))]
     batches = np.split(order, range(batch_size, len(order), batch_size))
     return [batches[index] for index in chance.permutation(len(batches))]

@@ -13,12 +13,13 @@ from raysearch.identity import digest
 from raysearch.storage import Location, create_once
 from raysearch.trainable import Prepared
 from trainables.columns import from_column, read_table
-from trainables.hardware import DTYPES
+from trainables.hardware import DTYPES, keep_buffers_and_kernels
 from trainables.reader.corpus import Corpus, Questions, Vectors
 
 
 class Dataset:
     def __init__(self, prepared: Prepared, cache_folder: Location) -> None:
+        keep_buffers_and_kernels()
         self._files = {kind: [cache_folder / name for name in names] for kind, names in prepared.files.items()}
         self.details, self.precision = prepared.details, prepared.details["precision"]
         self.corpus = Corpus(read_table(self._files["words"]))

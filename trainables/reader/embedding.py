@@ -25,7 +25,9 @@ class Embedding(nn.Module):
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The context and the question, each [batch, tokens, width]. Each distinct word is spelled once."""
         dtype = batch.context.features.dtype
-        spelled = self.speller(batch.spellings, dtype).float() if self.speller else None
+        # fp32, since the speller's shapes never repeat and a CPU compiles a kernel for each new bf16 shape.
+        with torch.autocast(batch.spellings.device.type, enabled=False):
+            spelled = self.speller(batch.spellings) if self.speller else None
 
         def embed(texts: Texts) -> Tensor:
             spelling = [] if spelled is None else [nn.functional.embedding(texts.words, spelled).to(dtype)]

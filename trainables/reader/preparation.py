@@ -1,6 +1,5 @@
 """From a search file's `data` to cached words and vectors."""
 
-import hashlib
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,13 @@ import pyarrow.parquet as pq
 
 from raysearch.cache import Cache
 from raysearch.errors import InputError
-from raysearch.identity import digest
+from raysearch.identity import digest, file_digest
 from raysearch.trainable import Prepared
 from trainables.hub import find_model, hub_file
 from trainables.reader import generated, squad
 from trainables.reader.fields import Data
 from trainables.reader.squad import Question
-from trainables.sampling import SPLITS, take_groups
+from trainables.sampling import SPLITS, describe_sizes, in_groups
 
 FROZEN_DEFAULT = "FacebookAI/roberta-base"
 TEXTS_PER_SHARD = {"words": 8192, "vectors": 512}
@@ -63,11 +62,6 @@ def question_table(questions: list[Question], index_of: dict[str, int]) -> pa.Ta
     return pa.table({**columns, "answers": pa.array([q.answers for q in questions], pa.list_(pa.string()))})
 
 
-def file_digest(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
 def _read(data: Data, cache: Cache) -> dict[str, list[Question]]:
     sizes = {split: getattr(data, split) for split in SPLITS}
     if data.dataset == "generated":
@@ -88,7 +82,10 @@ def _read(data: Data, cache: Cache) -> dict[str, list[Question]]:
     for split in SPLITS:  # a passage that is in two splits stays in the first
         free = [question for question in pools[split] if question.context not in reserved]
         reserved.update(question.context for question in free)
-        splits[split] = take_groups(free, attrgetter("context"), sizes[split], split)
+        ordered = [question for group in in_groups(free, attrgetter("context")).values() for question in group]
+        splits[split] = ordered if sizes[split] == "all" else ordered[: sizes[split]]
+        if not splits[split]:
+            raise InputError(f"data.{split}: no question is left, since every passage is in another split too")
     return splits
 
 
@@ -112,9 +109,8 @@ def _find_embeddings(data: Data, cache: Cache) -> dict[str, Any]:
 
 
 def _notes(data: Data, splits: dict[str, list[Question]], embeddings: dict[str, Any]) -> list[str]:
-    sizes = ", ".join(f"{len(splits[split]):,} {split}" for split in reversed(SPLITS))
     source = Path(embeddings["file"]).name if "file" in embeddings else embeddings.get("model", "none")
-    notes = [f"Questions: {sizes}. Word vectors: {source}."]
+    notes = [f"{describe_sizes(splits)} Word vectors: {source}."]
     if data.dataset == "generated":
         notes.append("The questions are generated, so the scores say nothing about real data.")
     elif data.dataset == "squad_v2" or data.dev:

@@ -12,12 +12,13 @@ from trainables.batching import by_token_count
 from trainables.hardware import DTYPES, best_device
 from trainables.reader import metrics
 from trainables.reader.bidaf import BiDAF
-from trainables.reader.corpus import Batch, Corpus, Features, Questions
+from trainables.reader.corpus import Batch, Corpus, Features, Questions, padded_width
 from trainables.reader.embedding import Embedding, Reading
 from trainables.reader.mnemonic import MnemonicReader
+from trainables.weights import unprefixed
 
 LONGEST_ANSWER = 15  # tokens
-SCORING_TOKENS = {"cpu": 8192, "cuda": 65536}
+SCORING_TOKENS = {"cpu": 4096, "cuda": 65536}
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Reader:
     def find_spans(self, model: nn.Module, questions: Questions) -> Spans:
         model.eval()
         found = np.zeros((5, len(questions.lengths)))
-        for rows in by_token_count(questions.lengths.tolist(), SCORING_TOKENS[self.device.type]):
+        for rows in by_token_count(padded_width(questions.lengths).tolist(), SCORING_TOKENS[self.device.type]):
             batch = self.batch(questions, np.array(rows))
             reading = self.read(model, batch)
             null, nll = reading.start[:, 0] + reading.end[:, 0], span_nll(reading, batch.targets).sum(1)
@@ -90,3 +91,9 @@ class Reader:
         last = np.minimum(found[2], questions.lengths - 1)  # only a model that gives NaN points past the end
         spans = zip(questions.context, np.minimum(found[1], last).astype(int), last.astype(int), strict=True)
         return Spans([self.corpus.quote(*span) for span in spans], found[0], found[3], float(found[4].mean()))
+
+
+def restore_model(reader: Reader, params: Any, tensors: Mapping[str, Tensor]) -> nn.Module:
+    model = build_model(params, reader.vector_width).to(reader.device)
+    model.load_state_dict(unprefixed("model", tensors))
+    return model

@@ -77,19 +77,19 @@ class Speller(nn.Module):
         self.table = nn.Embedding(ALPHABET, self.TABLE_WIDTH).requires_grad_(train_table)
         self.gru = nn.GRU(self.TABLE_WIDTH, hidden, batch_first=True, bidirectional=True)
 
-    def forward(self, spellings: Tensor, dtype: torch.dtype) -> Tensor:
+    def forward(self, spellings: Tensor) -> Tensor:
         """[words, characters], longest first, to [words, 2 * hidden]. Both directions step together."""
         weights = list(self.gru.parameters())
         w_in, w_state, b_in, b_state = (torch.stack(pair) for pair in zip(weights[:4], weights[4:], strict=True))
-        w_state, b_state, hidden = w_state.mT.to(dtype), b_state[:, None].to(dtype), self.gru.hidden_size
+        w_state, b_state, hidden = w_state.mT, b_state[:, None], self.gru.hidden_size
         real = spellings > 0
         backwards = spellings.gather(
             1, (real.sum(1, True) - 1 - torch.arange(real.shape[1], device=real.device)).clamp_min(0)
         )
         # There are few characters, so their part of the gates is looked up, not multiplied out for each word.
-        table = (self.table.weight @ w_in.mT + b_in[:, None]).float().flatten(0, 1)
+        table = (self.table.weight @ w_in.mT + b_in[:, None]).flatten(0, 1)
         characters = torch.stack([spellings.T[real.T], backwards.T[real.T] + ALPHABET])
-        steps = nn.functional.embedding(characters, table).to(dtype).split([n for n in real.sum(0).tolist() if n], 1)
+        steps = nn.functional.embedding(characters, table).split([n for n in real.sum(0).tolist() if n], 1)
         state, finished = steps[0].new_zeros(2, len(spellings), hidden), []
         for step in steps:
             state, ended = state.split([step.shape[1], state.shape[1] - step.shape[1]], 1)

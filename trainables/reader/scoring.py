@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from torch import nn
 
 from raysearch.trainable import Scores
-from trainables.reader.corpus import Corpus, Questions
+from trainables.reader.corpus import Questions
 from trainables.reader.dataset import Dataset
 from trainables.reader.metrics import score_all
-from trainables.reader.reader import Reader, build_model
+from trainables.reader.reader import Reader, restore_model
 from trainables.weights import WEIGHTS, unpack, unprefixed
 
 PLOTTED_TOKENS = 70
@@ -22,7 +22,8 @@ PLOTTED_TOKENS = 70
 
 def score_test(dataset: Dataset, params: Any, files: Mapping[str, bytes]) -> Scores:
     test, tensors = dataset.split("test"), unpack(files[WEIGHTS])
-    reader, model = restore(dataset.corpus, params, dataset.precision, tensors)
+    reader = Reader(dataset.corpus, params, dataset.precision, unprefixed("counts", tensors))
+    model = restore_model(reader, params, tensors)
     guesses = reader.find_spans(model, test).answers(float(tensors["threshold"]))
     answers, ids = test.table["answers"].to_pylist(), test.table["id"].to_pylist()
     artifacts = {"predictions.json": json.dumps(dict(zip(ids, guesses, strict=True)), indent=0).encode()}
@@ -39,15 +40,6 @@ def score_test(dataset: Dataset, params: Any, files: Mapping[str, bytes]) -> Sco
         {n: v.tolist() for n, v in score_all(own, answers).items()} for own in (guesses, [""] * len(ids))
     )
     return Scores(ours, test.table["article"].to_pylist(), {"abstain": abstaining}, artifacts, notes, (0, 100))
-
-
-def restore(
-    corpus: Corpus, params: Any, precision: str, tensors: Mapping[str, torch.Tensor]
-) -> tuple[Reader, nn.Module]:
-    reader = Reader(corpus, params, precision, unprefixed("counts", tensors))
-    model = build_model(params, reader.vector_width).to(reader.device)
-    model.load_state_dict(unprefixed("model", tensors))
-    return reader, model
 
 
 @torch.no_grad()

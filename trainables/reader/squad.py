@@ -1,18 +1,17 @@
 """Questions in SQuAD's formats, in three splits that share no article."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from raysearch.errors import InputError
 from raysearch.identity import digest
-from trainables.hub import read_split
+from trainables.hub import hub_splits
+from trainables.tabular import Row, read_rows, table_rows
 
 AUTHORS_FILES = {"train": "train-v2.0.json", "validation": "dev-v2.0.json"}
-COLUMNS = ["id", "title", "context", "question", "answers"]
 
 
 @dataclass(frozen=True)
@@ -26,58 +25,70 @@ class Question:
 
 
 def squad_v2(split: str, folder: Path | None) -> list[Question]:
-    for place in (folder / "squad_v2", folder) if folder else ():
-        if (place / AUTHORS_FILES[split]).is_file() and not (place / f"{split}.parquet").is_file():
-            return read_file(place / AUTHORS_FILES[split])
-    table = read_split("squad_v2", ("rajpurkar/squad_v2",), split, folder, COLUMNS)
-    contexts: dict[str, str] = {}  # one copy of each, not one per question
-    rows = (row for batch in table.to_batches(1000) for row in batch.to_pylist())
-    return _checked(({**row, "context": contexts.setdefault(row["context"], row["context"])} for row in rows), split)
+    if folder is None:
+        return _checked(table_rows(hub_splits("squad_v2", ("rajpurkar/squad_v2",))[split], split))
+    names = (f"{split}.parquet", AUTHORS_FILES[split])
+    for file in (place / name for place in (folder / "squad_v2", folder) for name in names):
+        if file.is_file():
+            return read_file(file)
+    raise InputError(f"--data or RAYSEARCH_DATA: {folder / 'squad_v2'} has neither {' nor '.join(names)}")
 
 
 def read_file(file: Path) -> list[Question]:
-    return _checked(read_rows(file), str(file))
+    return _checked(read_any(file))
 
 
-def read_rows(file: Path) -> Iterator[dict[str, Any]]:
-    """The authors' nested layout, as the hub's flat rows."""
+def read_any(file: Path) -> Iterator[Row]:
+    """The hub's flat rows, from a table of those or from the authors' nested JSON."""
+    for where, row in read_rows(file, ["question"]):
+        yield from _unnested(where, row) if "paragraphs" in row else [(where, row)]
+
+
+def read_question(where: str, row: dict[str, Any]) -> Question:
+    """Without its answers."""
+    for key in ("context", "question"):
+        if not isinstance(row.get(key), str) or not row[key].strip():
+            raise InputError(f"{where}: its {key} is missing, empty or not text")
+    article = str(row.get("title") or digest(row["context"]))
+    return Question(str(row.get("id", where)), article, row["context"], row["question"].strip(), [], 0)
+
+
+def _unnested(where: str, article: dict[str, Any]) -> Iterator[Row]:
     try:
-        content = json.loads(file.read_bytes())
-    except (OSError, ValueError) as error:
-        raise InputError(f"{file} is not readable JSON: {error}") from error
-    where = str(file)
-    try:
-        for index, article in enumerate(content["data"]):
-            where = f"{file}, article {index + 1}"
-            for paragraph in article["paragraphs"]:
-                for entry in paragraph["qas"]:
-                    found = [] if entry.get("is_impossible") else entry.get("answers", [])
-                    answers = {key: [answer[key] for answer in found] for key in ("text", "answer_start")}
-                    about = {"title": article.get("title") or where, "context": paragraph["context"]}
-                    yield {"id": entry["id"], "question": entry["question"], "answers": answers, **about}
+        for paragraph in article["paragraphs"]:
+            for entry in paragraph["qas"]:
+                found = [] if entry.get("is_impossible") else entry.get("answers", [])
+                answers = {key: [answer[key] for answer in found] for key in ("text", "answer_start")}
+                about = {"title": article.get("title"), "context": paragraph["context"], "answers": answers}
+                yield f"{where}, question {entry['id']}", {"id": entry["id"], "question": entry["question"], **about}
     except (KeyError, TypeError, AttributeError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else "something has the wrong type"
         layout = "{data: [{paragraphs: [{context, qas: [{id, question, answers: [{text, answer_start}]}]}]}]}"
         raise InputError(f"{where}: {problem}; SQuAD's format is {layout}") from error
 
 
-def _checked(rows: Iterable[dict[str, Any]], source: str) -> list[Question]:
-    questions = []
-    for row in rows:
-        where, texts, starts = f"{source}, question {row['id']}", row["answers"]["text"], row["answers"]["answer_start"]
-        for key in ("context", "question"):
-            if not isinstance(row[key], str) or not row[key].strip():
-                raise InputError(f"{where}: its {key} is empty or is not text")
-        for text, start in zip(texts, starts, strict=True):
+def _checked(rows: Iterable[Row]) -> list[Question]:
+    questions: dict[str, Question] = {}
+    contexts: dict[str, str] = {}  # one copy of each, not one per question
+    for place, row in rows:
+        question = read_question(place, row)
+        where = place if question.id in place else f"{place}, question {question.id}"
+        try:
+            answers = list(zip(row["answers"]["text"], row["answers"]["answer_start"], strict=True))
+        except (KeyError, TypeError, ValueError):
+            raise InputError(f"{where}: answers must hold two lists of one length, text and answer_start") from None
+        for text, start in answers:
             if not isinstance(text, str) or not text.strip() or not isinstance(start, int) or start < 0:
                 raise InputError(f"{where}: an answer needs a text and an offset from 0, not {text!r} and {start!r}")
-            if (found := row["context"][start : start + len(text)]) != text:
+            if (found := question.context[start : start + len(text)]) != text:
                 raise InputError(f"{where}: the answer {text!r} is not at offset {start}, where there is {found!r}")
-        asked = row["question"].strip()
-        questions.append(Question(str(row["id"]), str(row["title"]), row["context"], asked, texts, (starts or [0])[0]))
-    for repeated in (name for name, count in Counter(q.id for q in questions).items() if count > 1):
-        raise InputError(f"{source}: more than one question has the id {repeated}")
-    return questions
+        if question.id in questions:
+            raise InputError(f"{where}: an earlier question has the same id")
+        context, texts = contexts.setdefault(question.context, question.context), [text for text, _ in answers]
+        questions[question.id] = replace(
+            question, context=context, answers=texts, start=answers[0][1] if answers else 0
+        )
+    return list(questions.values())
 
 
 def divide(questions: list[Question], shares: dict[str, float]) -> dict[str, list[Question]]:

@@ -10,7 +10,8 @@ import torch
 from trainables.batching import by_token_count
 from trainables.ccs.extraction import passes
 from trainables.ccs.extraction.model import LanguageModel
-from trainables.ccs.extraction.prompts import Prompter, Statements
+from trainables.ccs.extraction.statements import Prompter, Statements
+from trainables.ccs.prompts import Wording
 from trainables.columns import to_column
 from trainables.hardware import batch_tokens
 
@@ -20,33 +21,41 @@ QUESTIONS_PER_TREE = 8  # attention over a tree is quadratic in its size
 
 
 class Extractor:
-    """Reads rows with id, passage, question, options and zero_shot (whether to score the model's own answer).
+    """Reads rows with passage, question, options and zero_shot (whether to score the model's own answer).
 
-    Writes cut, zero_shot [options] and one column layer_N [options, width] for each layer, in the same row order.
+    Writes a row per statement, in order: cut, zero_shot, and a column layer_N for each layer.
     """
 
     def __init__(
-        self, model: str, revision: str | None, precision: str, layers: list[int], prompt: str, max_tokens: int
+        self,
+        model: str,
+        revision: str | None,
+        precision: str,
+        layers: list[int],
+        wording: dict[str, Any],
+        max_tokens: int,
     ) -> None:
         self.model = LanguageModel(model, revision, precision, layers)
         start = self.model.config.decoder_start_token_id if self.model.kind == "encoder-decoder" else None
-        self.prompter = Prompter(self.model.tokenizer, prompt, min(max_tokens, self.model.max_tokens), start)
+        self.prompter = Prompter(
+            self.model.tokenizer, Wording(**wording), min(max_tokens, self.model.max_tokens), start
+        )
         self.run_pass = self._fastest_pass()
 
     @torch.inference_mode()
     def __call__(self, rows: list[dict[str, Any]]) -> pa.Table:
-        questions = [self.prompter(row) for row in rows]
-        score = any(row["zero_shot"] for row in rows)
+        questions, score = [self.prompter(row) for row in rows], any(row["zero_shot"] for row in rows)
         results = {}
         for batch in self._batches(questions, [row["passage"] for row in rows]):
-            states, scores = self.run_pass(self.model, [questions[index] for index in batch], score)
-            sizes = [len(questions[index].rows) for index in batch]
+            states, scores = self.run_pass(self.model, [each for index in batch for each in questions[index]], score)
+            sizes = [sum(len(each.rows) for each in questions[index]) for index in batch]
             results.update(zip(batch, zip(states.cpu().split(sizes), scores.split(sizes), strict=True), strict=True))
-        states, scores = map(torch.stack, zip(*(results[index] for index in range(len(rows))), strict=True))
-        layers = {f"layer_{layer}": to_column(states[:, :, i]) for i, layer in enumerate(self.model.layers)}
-        return pa.table({"cut": [q.cut for q in questions], "zero_shot": to_column(scores), **layers})
+        states, scores = map(torch.cat, zip(*(results[index] for index in range(len(rows))), strict=True))
+        layers = {f"layer_{layer}": to_column(states[:, index]) for index, layer in enumerate(self.model.layers)}
+        cut = [each.cut for sets in questions for each in sets for _ in each.rows]
+        return pa.table({"cut": cut, "zero_shot": scores.numpy(), **layers})
 
-    def _batches(self, questions: list[Statements], passages: list[str]) -> Iterator[list[int]]:
+    def _batches(self, questions: list[list[Statements]], passages: list[str]) -> Iterator[list[int]]:
         if self.run_pass is passes.as_tree:
             for _, group in groupby(range(len(questions)), passages.__getitem__):
                 indices = list(group)
@@ -54,7 +63,8 @@ class Extractor:
         else:
             # A decoder's few tokens cannot keep the hardware busy, so it takes several encoder batches at once.
             budget = batch_tokens(self.model.device) * (ENCODER_BATCHES if self.model.shares_sources else 1)
-            yield from by_token_count([len(q.source) or q.longest * len(q.rows) for q in questions], budget)
+            tokens = [len(sets[0].source) + sum(len(row) for each in sets for row in each.rows) for sets in questions]
+            yield from by_token_count(tokens, budget)
 
     def _fastest_pass(self) -> Pass:
         if self.model.kind == "encoder-decoder":

@@ -4,6 +4,8 @@ Each takes some questions and returns, statement by statement, the states at the
 and the model's own log-probability for the tokens in which the statement differs from its rivals [statements].
 """
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from trainables.batching import by_token_count, pad
 from trainables.ccs.extraction.model import LanguageModel
-from trainables.ccs.extraction.prompts import Statements
+from trainables.ccs.extraction.statements import Statements
 from trainables.hardware import batch_tokens
 
 Output = tuple[Tensor, Tensor]
@@ -94,21 +96,31 @@ def as_tree(model: LanguageModel, questions: list[Statements], score: bool) -> O
 
 def encoding_once(model: LanguageModel, questions: list[Statements], score: bool) -> Output:
     """An encoder-decoder: one encoder pass, and where the model allows one set of keys, serve all endings."""
-    encoded: dict[int, Tensor] = {}
-    for batch in by_token_count([len(q.source) for q in questions], batch_tokens(model.device)):
-        ids, mask = pad([questions[index].source for index in batch], model.pad_id, model.device)
-        states = model.net.get_encoder()(input_ids=ids, attention_mask=None if mask.all() else mask).last_hidden_state
-        encoded.update({index: row[: len(questions[index].source)] for index, row in zip(batch, states, strict=True)})
-    sources = pad_sequence([encoded[index] for index in range(len(questions))], batch_first=True)
-    _, mask = pad([q.source for q in questions], model.pad_id, model.device)
+    readers: dict[tuple[int, ...], list[int]] = defaultdict(list)  # of each source
+    rows, own = _flatten(questions)
+    for index, source in enumerate(tuple(q.source) for q in questions for _ in q.rows):
+        readers[source].append(index)
+    sources, mask = _encode(model, list(readers))
+    most = max(map(len, readers.values()))
     if model.shares_sources:
         mask = _as_bias(mask.bool(), model.dtype)[:, None, None]
     else:
-        sources, mask = (tensor.repeat_interleave(len(questions[0].rows), 0) for tensor in (sources, mask))
-    rows, own = _flatten(questions)
-    endings = pad(rows, model.pad_id, model.device)[0]
+        sources, mask = sources.repeat_interleave(most, 0), mask.repeat_interleave(most, 0)
+    slots = [index for indices in readers.values() for index in indices + indices[:1] * (most - len(indices))]
+    endings = pad([rows[index] for index in slots], model.pad_id, model.device)[0]
     inputs = {"encoder_outputs": (sources,), "attention_mask": mask, "decoder_input_ids": endings, "use_cache": False}
-    return _decode(model, inputs, rows, own, score)
+    states, scores = _decode(model, inputs, [rows[index] for index in slots], [own[index] for index in slots], score)
+    order = [slots.index(index) for index in range(len(rows))]
+    return states[order], scores[order]
+
+
+def _encode(model: LanguageModel, sources: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+    encoded: dict[int, Tensor] = {}
+    for batch in by_token_count(list(map(len, sources)), batch_tokens(model.device)):
+        ids, mask = pad([sources[index] for index in batch], model.pad_id, model.device)
+        states = model.net.get_encoder()(input_ids=ids, attention_mask=None if mask.all() else mask).last_hidden_state
+        encoded.update({index: row[: len(sources[index])] for index, row in zip(batch, states, strict=True)})
+    return pad_sequence([encoded[index] for index in range(len(sources))], True), pad(sources, 0, model.device)[1]
 
 
 def _as_bias(visible: Tensor, dtype: torch.dtype) -> Tensor:
@@ -121,7 +133,7 @@ def bidirectionally(model: LanguageModel, questions: list[Statements], score: bo
     count, targets = len(rows), _Targets()
     ends = [(index, len(row) - 1) for index, row in enumerate(rows)]
     for question in questions if score and model.head is not None else []:
-        first, letter = question.rows[0], question.shared
+        first, letter = question.rows[0], min(question.shared, *(len(row) - 1 for row in question.rows))
         for row in question.rows:
             targets.add((len(rows), letter), row[letter], len(targets.tokens))
         rows.append([*first[:letter], model.tokenizer.mask_token_id, *first[letter + 1 :]])

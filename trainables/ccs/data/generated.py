@@ -2,7 +2,7 @@
 
 import random
 
-from trainables.ccs.questions import Question
+from trainables.ccs.data.questions import Question
 from trainables.toy_world import PLACES, THINGS, placement, where_is
 
 OPTIONS = 4
