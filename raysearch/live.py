@@ -26,13 +26,10 @@ def watching(coordinator: Coordinator) -> Iterator[Callable[[], None]]:
     shown, shown_stage, causes = started - LOG_EVERY_SECONDS, "", set(failures(agenda.finished))
 
     def status() -> str:
-        if coordinator.stage != "search":
-            done = sum(run.state != "running" for run in coordinator.finals)
-            return (
-                f"Finals: {done}/{len(coordinator.finals)} runs"
-                if coordinator.stage == "finals"
-                else "Testing the winner"
-            )
+        if coordinator.stage == "finals":
+            return f"Finals: {sum(run.state != 'running' for run in coordinator.finals)}/{len(coordinator.finals)} runs"
+        if coordinator.stage == "test":
+            return "Testing the winner"
         under_way = sum(coordinator.fraction_done.values())
         done, left = len(agenda.finished) - done_before + under_way, agenda.remaining + len(coordinator.study.running)
         expected = f"; about {duration((time.monotonic() - started) / done * (left - under_way))} left" if done else ""

@@ -29,7 +29,7 @@ class Result:
         self._is_running = Database(study.settings, study.name).is_locked() if is_running is None else is_running
         self.outcome = study.attributes.get("outcome") or {}
         tests = study.attributes.get("tests", [])
-        self._test = next((test for test in tests if test["run"] == self.outcome.get("run")), {})
+        self._test: dict[str, Any] = next((test for test in tests if test["run"] == self.outcome.get("run")), {})
         self.times_tested = len(tests)
 
     def __repr__(self) -> str:
@@ -98,7 +98,7 @@ class Result:
     def prepared(self) -> dict[str, list[str]]:
         """Where the winner's prepared data is: Parquet files, by the trainable's name for them."""
         variants, cache = self.store.attributes.get("prepared", {}), self.store.settings.cache
-        variant = variants.get(self.outcome.get("data")) or next(iter(variants.values()), {"files": {}})
+        variant: Any = variants.get(self.outcome.get("data")) or next(iter(variants.values()), {"files": {}})
         return {kind: [str(cache / name) for name in names] for kind, names in variant["files"].items()}
 
     @property

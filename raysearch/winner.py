@@ -1,7 +1,7 @@
 """A search's winner, ready to predict. The command, Python and MLflow all go through it, and so agree."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import islice
@@ -74,9 +74,8 @@ class Winner:
             if not Path(inputs).is_file():
                 raise InputError(f"there is no file {inputs}")
             return self.trainable.read_inputs(self._data, Path(inputs))
-        given: Iterable[Any] = (
+        given: Any = (
             json.loads(inputs.to_json(orient="records", double_precision=15)) if hasattr(inputs, "to_json") else inputs
         )
-        return (
-            (f"row {number}", row) for number, row in enumerate([given] if isinstance(given, Mapping) else given, 1)
-        )
+        given = [given] if isinstance(given, Mapping) else given
+        return ((f"row {number}", row) for number, row in enumerate(given, 1))

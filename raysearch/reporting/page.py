@@ -3,7 +3,7 @@
 import base64
 import shlex
 import warnings
-from collections import Counter
+from collections import defaultdict
 from pathlib import Path
 from statistics import stdev
 from typing import Any
@@ -69,7 +69,7 @@ def _content(result: Result) -> dict[str, Any]:
             pictures["front"] = plots.front(
                 records, result.objectives, [trial["number"] for trial in result.front], winner
             )
-    worker_seconds = Counter[str]()
+    worker_seconds = defaultdict[str, float](float)
     for record in [*result.records, *(run for finalist in result.finalists for run in finalist.runs)]:
         worker_seconds[f"{record.state} trials" if record.stage == "search" else "finals runs"] += record.seconds
     finals = [
@@ -99,6 +99,6 @@ def _content(result: Result) -> dict[str, Any]:
         "pictures": pictures,
         "own_pictures": {Path(n).stem: c for n, c in result.winner_files().items() if n.endswith(".png") and c},
         "failures": tables.failures(result.records),
-        "worker_seconds": +worker_seconds,
+        "worker_seconds": {part: seconds for part, seconds in worker_seconds.items() if seconds},
         "search_file": dump(document.content),
     }

@@ -73,7 +73,10 @@ class Coordinator:
         elif isinstance(event, Progressed):
             self.fraction_done[event.key] = event.fraction_done
         elif record := self.study.running.get(event.key):
-            (self._record_point if isinstance(event, Reported) else self._record_end)(record, event)  # type: ignore[operator]
+            if isinstance(event, Reported):
+                self._record_point(record, event)
+            else:
+                self._record_end(record, event)
             self.on_change(event.key)
 
     def end_cohort(self, name: str) -> None:

@@ -137,13 +137,15 @@ class _Run:
         def is_behind(trial: Trial) -> bool:
             return self.cohort.rungs is not None and self.cohort.rungs.is_behind(trial.curve)
 
+        told = time.monotonic()
+
         def on_progress(fraction_done: float) -> None:
             nonlocal told
             if time.monotonic() - told > PROGRESS_SECONDS:
                 told = time.monotonic()
                 self.emit(Progressed(member.key, fraction_done))
 
-        told, params = time.monotonic(), self.trainable.Params(**member.params)
+        params = self.trainable.Params(**member.params)
         return Trial(params, member.seed, member.folder, on_report, is_behind, on_progress)
 
     def _judge(self, trial: Trial) -> None:

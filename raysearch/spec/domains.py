@@ -41,7 +41,8 @@ def rule_of(problem: Any) -> str:
 @cache
 def _adapter(fields: type[Fields], name: str) -> TypeAdapter[Any]:
     field = fields.model_fields[name]
-    return TypeAdapter(Annotated[field.annotation, None, *field.metadata])
+    constrained: Any = Annotated[field.annotation, None, *field.metadata]
+    return TypeAdapter(constrained)
 
 
 def is_searched(data_value: Any) -> bool:

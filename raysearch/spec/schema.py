@@ -22,9 +22,9 @@ class Finals(Strict):
 
 
 class Resources(Strict):
-    cpus: float | None = Field(None, gt=0)
-    gpus: float | None = Field(None, ge=0)
-    workers: int | None = Field(None, ge=1)
+    cpus: float | None = Field(default=None, gt=0)
+    gpus: float | None = Field(default=None, ge=0)
+    workers: int | None = Field(default=None, ge=1)
 
 
 class SearchFile(Strict):
@@ -39,7 +39,7 @@ class SearchFile(Strict):
     sampler: Literal["tpe", "random", "grid"] = "tpe"
     points: list[dict[str, Any]] = []
     warm_start: str | None = None
-    patience: int | None = Field(None, ge=1)
+    patience: int | None = Field(default=None, ge=1)
     prune: Prune | None
     finals: Finals
     resources: Resources = Resources()

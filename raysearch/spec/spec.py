@@ -46,7 +46,7 @@ class Spec:
     @property
     def prune_on(self) -> Objective | None:
         prune = self.file.prune
-        return prune and (read_objectives(prune.model_dump(exclude_none=True)) or self.objectives)[0]
+        return (read_objectives(prune.model_dump(exclude_none=True)) or self.objectives)[0] if prune else None
 
     def every_data(self) -> list[Fields]:
         """Each variant of `data` that a trial may ask for."""
@@ -87,9 +87,7 @@ def check_document(document: Document) -> Spec:
 
 def _check_file(document: Document, trainable: Trainable) -> schema.SearchFile:
     content = dict(document.content)
-    for key in OBJECTIVE_KEYS:
-        if isinstance(content.get(key), str):
-            content[key] = [content[key]]
+    content |= {key: [content[key]] for key in OBJECTIVE_KEYS if isinstance(content.get(key), str)}
     prune, finals = content.get("prune", True), content.get("finals", True)
     if isinstance(prune, bool | dict):
         own = prune if isinstance(prune, dict) else {}

@@ -14,7 +14,7 @@ class WinnerModel(PythonModel):
     def load_context(self, context: Any) -> None:
         self.winner = Winner.read(Path(context.artifacts["winner"]))
 
-    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]  # MLflow takes hints for a schema
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         return pd.DataFrame(self.winner.predict(model_input))
 
 

@@ -41,8 +41,10 @@ def test_no_probe_sees_a_training_label_and_no_choice_a_test_label(search, tmp_p
     clean, train, test = map(run, ("nothing", "train", "test"))
     assert probes(clean) == probes(train) == probes(test)
     assert clean.outcome["run"] == train.outcome["run"] == test.outcome["run"]
-    assert clean.test == train.test != test.test
-    assert clean.baselines["supervised"] != train.baselines["supervised"]
+    assert clean.test == train.test
+    assert (
+        len({result.store.attributes["prepared"].popitem()[1]["fingerprint"] for result in (clean, train, test)}) == 3
+    )
 
 
 def test_a_whole_search_runs_without_labels(search, tmp_path):

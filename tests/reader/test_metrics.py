@@ -1,11 +1,12 @@
+import re
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from transformers.data.metrics.squad_metrics import get_raw_scores
 
+from tests.support.running import ROOT
 from trainables.reader.metrics import best_threshold, score
 
 WORDS = [
@@ -29,8 +30,19 @@ WORDS = [
 awkward = st.lists(st.sampled_from(WORDS), max_size=5).map(" ".join)
 
 
+@pytest.fixture(scope="module")
+def get_raw_scores():
+    """transformers 5 has dropped its SQuAD metrics, so .ci/run unpacks version 4 for this one file."""
+    file = ROOT / ".ci/tools/transformers4/transformers/data/metrics/squad_metrics.py"
+    if not file.exists():
+        pytest.skip("needs transformers 4, which .ci/run unpacks")
+    module = {}
+    exec(re.sub(r"(?m)^(from \.|logger =).*", "", file.read_text()), module)
+    return module["get_raw_scores"]
+
+
 @given(awkward, st.lists(awkward, max_size=3))
-def test_em_and_f1_agree_with_transformers(guess, answers):
+def test_em_and_f1_agree_with_transformers(get_raw_scores, guess, answers):
     em, f1 = get_raw_scores([SimpleNamespace(qas_id=0, answers=[{"text": text} for text in answers])], {0: guess})
     assert score(guess, answers)[:2] == pytest.approx((100 * em[0], 100 * f1[0]))
 

@@ -86,7 +86,7 @@ def test_reattention_changes_the_output_and_gamma_learns():
     assert all(gradient.abs() > 0 for gradient in torch.autograd.grad(span_nll(before, batch().targets).sum(), gammas))
     for gamma in gammas:
         gamma.data.zero_()
-    assert (model(batch()).start.exp() - before.start.exp()).abs().max() > 1e-5
+    assert (model(batch()).start - before.start).abs()[before.start > -100].max() > 5e-5
 
 
 def test_features_mark_shared_words_and_follow_their_switches():

@@ -45,5 +45,6 @@ class Binary(Multiclass):
     @staticmethod
     def gradient(logits: Tensor, consistency: Tensor, confidence: Tensor) -> Tensor:
         p = logits.sigmoid_()
-        pull = consistency * (p.sum(1, True) - 1) + confidence * p * (p <= p.flip(1))
+        is_lower = ((p.flip(1) - p).sign() + 1) / 2  # a tie is shared
+        pull = consistency * (p.sum(1, True) - 1) + confidence * p * is_lower
         return torch.ops.aten.sigmoid_backward(pull * (2 / logits.shape[2]), p)

@@ -153,7 +153,7 @@ class Corpus:
     def _places(self, texts: np.ndarray, null: int) -> np.ndarray:
         """Each token's place in the corpus, or -1 for the null token and padding: [texts, width]."""
         lengths = self.lengths[texts, None]
-        steps = np.arange(padded_width(lengths.max() + null)) - null
+        steps = np.arange(int(padded_width(lengths.max() + null))) - null
         return np.where((steps >= 0) & (steps < lengths), self.first[texts, None] + steps, -1)
 
 

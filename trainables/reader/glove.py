@@ -14,8 +14,8 @@ from raysearch.errors import InputError
 
 
 class Glove:
-    def __init__(self, file: Path, only: Collection[str] | None = None) -> None:
-        wanted = only and {form.encode() for word in only for form in (word, word.lower())}
+    def __init__(self, file: Path, only: Collection[str] = ()) -> None:
+        wanted = {form.encode() for word in only for form in (word, word.lower())}
         self.file, self.width = file, 0
         self._numbers: dict[bytes, bytes] = {}
         with _lines(file) as lines:

@@ -24,7 +24,7 @@ class Learner:
         torch.manual_seed(seed)
         self.model = build_model(params, reader.vector_width).to(reader.device)
         self.average = copy.deepcopy(self.model).to(reader.device)  # what is scored and kept
-        self._weights, self._averages = list(self.model.parameters()), list(self.average.parameters())
+        self._weights, self._averages = (list[Tensor](each.parameters()) for each in (self.model, self.average))
         self._rate = params.learning_rate or DEFAULT_RATES[params.optimizer]
         self._span_weights = torch.tensor([params.start_weight, params.end_weight], device=reader.device)
         self.optimizer: torch.optim.Optimizer

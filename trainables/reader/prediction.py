@@ -24,7 +24,8 @@ class Predictor:
     def __init__(self, details: dict[str, Any], params: Any, files: Mapping[str, bytes]) -> None:
         self.params, self.precision, self.tensors = params, details["precision"], unpack(files[WEIGHTS])
         source = details["embeddings"]
-        self.glove, self.encoder, self.model = None, None, None
+        self.glove, self.encoder = None, None
+        self.model: torch.nn.Module | None = None
         if "file" in source:
             file = Path(source["file"])
             if not file.is_file() or file_digest(file) != source["content"]:

@@ -32,7 +32,7 @@ class _Reorder(torch.autograd.Function):
         return rows.index_select(0, order)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         return gradient.index_select(0, context.inverse), None, None
 
 

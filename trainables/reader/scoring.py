@@ -53,7 +53,7 @@ def _heat_maps(reader: Reader, model: nn.Module, questions: Questions, row: int,
         zip(figure.subplots(len(layers), squeeze=False, sharex=True)[:, 0], layers, strict=True), 1
     ):
         image = axes.imshow(
-            layer[0, 1 : len(context) + 1, : len(question)].T.float().cpu(), aspect="auto", cmap="Blues"
+            layer[0, 1 : len(context) + 1, : len(question)].T.float().numpy(force=True), aspect="auto", cmap="Blues"
         )
         axes.set_xticks(range(len(context)), context, rotation=90, fontsize=8, parse_math=False)
         axes.set_yticks(range(len(question)), question, fontsize=8, parse_math=False)

@@ -88,7 +88,7 @@ class Training:
         if not math.isfinite(spans.nll):
             self.trial.fail(f"val/nll is {spans.nll} at step {learner.step}; lower the learning rate")
         if not self.best_of_try or means["val/f1"] >= self.best_of_try["metrics/val/f1"]:
-            numbers = {**prefixed("metrics", means), "threshold": threshold}  # type: ignore[arg-type]
+            numbers = {**prefixed("metrics", means), "threshold": threshold}
             self.best_of_try = {name: torch.tensor(value, dtype=torch.float64) for name, value in numbers.items()}
             self.best_of_try |= prefixed("model", {name: t.clone() for name, t in learner.average.state_dict().items()})
 

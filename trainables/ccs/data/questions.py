@@ -61,7 +61,7 @@ def read_question(where: str, row: dict[str, Any], columns: Columns) -> Question
 
 
 def read_questions(rows: Iterable[Row], columns: Columns, answer_format: str) -> list[Question]:
-    questions, labels, passages = [], {}, dict[str, str]()
+    questions, labels, passages = list[Question](), {}, dict[str, str]()
     for where, row in rows:
         question, column = read_question(where, row, columns), _find(where, row, columns, "answer")
         if column and not is_blank(row[column]) and row[column] != -1:  # the hub marks a missing label as -1

@@ -1,5 +1,6 @@
 """Training, validation and test questions that share no passage, from whatever splits a data set has."""
 
+from collections import deque
 from collections.abc import Mapping
 
 from raysearch.errors import InputError
@@ -29,10 +30,10 @@ def make_splits(pools: Pools, sizes: Mapping[str, Size]) -> tuple[dict[str, list
         quotas = _quotas(
             sum(map(len, groups.values())), {split: sizes[split] for split in wanted if source[split] == name}
         )
-        remaining = iter(groups.values())
-        for split, quota in quotas.items():
-            while len(splits[split]) < quota and (group := next(remaining, None)):
-                splits[split] += group
+        remaining = deque(groups.values())
+        for later, (split, quota) in zip(reversed(range(len(quotas))), quotas.items(), strict=True):
+            while remaining and (len(splits[split]) < 2 or (len(splits[split]) < quota and len(remaining) > 2 * later)):
+                splits[split] += remaining.popleft()
             if sizes[split] != "all":
                 del splits[split][int(sizes[split]) :]
             if len(splits[split]) < 2:

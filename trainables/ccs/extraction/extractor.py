@@ -45,7 +45,7 @@ class Extractor:
     @torch.inference_mode()
     def __call__(self, rows: list[dict[str, Any]]) -> pa.Table:
         questions, score = [self.prompter(row) for row in rows], any(row["zero_shot"] for row in rows)
-        results = {}
+        results: dict[int, passes.Output] = {}
         for batch in self._batches(questions, [row["passage"] for row in rows]):
             states, scores = self.run_pass(self.model, [each for index in batch for each in questions[index]], score)
             sizes = [sum(len(each.rows) for each in questions[index]) for index in batch]

@@ -17,7 +17,7 @@ class Statements:
     @property
     def shared(self) -> int:
         """How many leading tokens all rows have in common."""
-        return len(commonprefix(self.rows))  # type: ignore[arg-type]  # noqa: RUF071
+        return len(commonprefix(self.rows))  # noqa: RUF071
 
     @property
     def longest(self) -> int:
