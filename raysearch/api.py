@@ -33,7 +33,7 @@ def tune(
 
     `set` changes keys of the file, as in `{"params.tries": 10}` or `["params.tries=10"]`.
     """
-    spec, seconds = read_search(search, set, trials), None if time is None else read_seconds(time)
+    spec, seconds = read_search(search, set, trials, data), None if time is None else read_seconds(time)
     if name is None and isinstance(search, Mapping):
         raise InputError("a search that is given as a dict needs a name")
     name = name or Path(str(search)).stem
@@ -75,13 +75,17 @@ def report(name: str, *, output: str | Path | None = None, home: str | Path | No
     return file
 
 
-def read_search(search: Search, overrides: Overrides, trials: int | None = None) -> "Spec":
+def read_search(
+    search: Search, overrides: Overrides, trials: int | None = None, data: str | Path | None = None
+) -> "Spec":
     from raysearch.spec.document import read_document
     from raysearch.spec.spec import check_document
 
     document = read_document(search, [overrides] if isinstance(overrides, str) else overrides)
     if trials is not None:
         document.overlay({"trials": trials}, "--trials")
+    if data is not None and Path(data).is_file():
+        document.overlay({"data": {"dataset": str(Path(data).resolve())}}, "--data")
     return check_document(document)
 
 

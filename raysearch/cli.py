@@ -31,7 +31,7 @@ app = typer.Typer(
 Search = Annotated[str, typer.Argument(help="A built-in search (see `raysearch list`) or a YAML file.")]
 Name = Annotated[str, typer.Argument(help="A search's name.")]
 Home = Annotated[Path | None, typer.Option(help="Where state lives. Default: RAYSEARCH_HOME, or ~/.raysearch.")]
-Data = Annotated[Path | None, typer.Option(help="A folder of local data sets. Default: RAYSEARCH_DATA, or the hub.")]
+Data = Annotated[Path | None, typer.Option(help="A folder of local data sets, or a file of your own.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=YAML", help="Change a key: params.tries=10.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -62,11 +62,13 @@ def tune(
         from raysearch.console import printable
         from raysearch.spec.document import dump
 
-        print(printable(dump(api.read_search(search, settings or [], trials).document.content)), end="")
+        print(printable(dump(api.read_search(search, settings or [], trials, data).document.content)), end="")
     elif debug:
         from raysearch.search.single import run_first
 
-        _print_json(run_first(api.read_search(search, settings or []), Settings.from_environment(home, data)))
+        _print_json(
+            run_first(api.read_search(search, settings or [], data=data), Settings.from_environment(home, data))
+        )
     else:
         from raysearch.tables import overview
 
@@ -77,7 +79,7 @@ def tune(
 @app.command()
 def prepare(search: Search, data: Data = None, settings: Set = None, home: Home = None) -> None:
     """Fill the cache that a search's trials read."""
-    spec, places = api.read_search(search, settings or []), Settings.from_environment(home, data)
+    spec, places = api.read_search(search, settings or [], data=data), Settings.from_environment(home, data)
     from raysearch.search.driver import prepare_only
 
     prepare_only(spec, places)

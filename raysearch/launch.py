@@ -73,7 +73,7 @@ def check_storage(ray: Any, storage: Location, nodes: list[dict[str, Any]]) -> N
             if problem:
                 raise InputError(
                     f"node {node['NodeManagerAddress']} does not share {storage} ({problem}). Set RAYSEARCH_STORAGE "
-                    "to a folder that every node mounts, or to s3://BUCKET/PREFIX with the AWS_* variables on every node"
+                    "to a folder that all nodes mount, or to s3://BUCKET/PREFIX with the AWS_* variables on each node"
                 )
     finally:
         token.remove()

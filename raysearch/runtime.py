@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,15 @@ class Runtime:
         """How many such workers fit on the nodes that are alive."""
         return sum(_fit(node, cpus, gpus) for node in self.nodes())
 
+    def demand(self, share: Share) -> int:
+        """How many workers to ask for: those that wait make an autoscaler grow, and go away with the driver."""
+        fitting = self.capacity(share.cpus, share.gpus)
+        if self.is_local:
+            return fitting
+        return fitting + (
+            max(1, fitting) if self._configured_nodes else 1
+        )  # an older autoscaler does not say that it is there
+
     def share(self, jobs: int, gpus_if_any: float, cpus: float | None = None, gpus: float | None = None) -> Share:
         """One CPU each, which is the most efficient, unless there are fewer jobs than CPUs."""
         possible = self._possible_nodes()
@@ -108,9 +118,12 @@ class Runtime:
 
     def _possible_nodes(self) -> list[Node]:
         """Those that are alive, and those that an autoscaler may start."""
+        return [*self.nodes(), *self._configured_nodes]
+
+    @cached_property
+    def _configured_nodes(self) -> list[Node]:
         config = None if self.is_local else self.start()._private.state.state.get_cluster_config()
-        groups = config.node_group_configs if config else []
-        return [*self.nodes(), *(dict(group.resources) for group in groups if group.max_count)]
+        return [dict(group.resources) for group in (config.node_group_configs if config else []) if group.max_count]
 
 
 def _fit(node: Node, cpus: float, gpus: float) -> int:

@@ -27,7 +27,11 @@ class Settings:
         for setting, place in (("RAYSEARCH_HOME", str(folder)), ("RAYSEARCH_STORAGE", storage)):
             if "://" not in place and "working_dir_files" in _absolute(place).parts:
                 raise InputError(f"{setting}: {place} is in the job's throw-away folder; give an absolute path")
-        data = data or os.environ.get("RAYSEARCH_DATA")
+        if data and not _absolute(data).exists():
+            raise InputError(f"--data: there is no {_absolute(data)}")
+        data = (
+            data if data and _absolute(data).is_dir() else os.environ.get("RAYSEARCH_DATA")
+        )  # a file is `data.dataset`
         return cls(
             home=folder,
             storage=Location(storage.rstrip("/") if "://" in storage else str(_absolute(storage))),

@@ -5,6 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import dockerfile
 import jsonschema
 import kubernetes_validate
 import ray.autoscaler
@@ -50,10 +51,13 @@ def test_compose_needs_secrets_and_publishes_on_loopback_only():
     assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
 
 
-def test_the_slurm_script_and_the_dockerfile():
-    for command in (
-        [program("shellcheck"), "slurm.sh"],
-        [program("hadolint"), "--ignore=DL3008", "--ignore=DL3013", "Dockerfile"],
-    ):
-        checked = subprocess.run(command, cwd=FOLDER, capture_output=True, text=True)
-        assert checked.returncode == 0, checked.stdout
+def test_the_slurm_script():
+    checked = subprocess.run([program("shellcheck"), FOLDER / "slurm.sh"], capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout
+
+
+def test_the_dockerfile_parses_and_copies_every_package():
+    steps = dockerfile.parse_file(str(FOLDER / "Dockerfile"))
+    assert {step.cmd.lower() for step in steps} <= set(dockerfile.all_cmds())
+    copied = {source for step in steps if step.cmd == "COPY" for source in step.value[:-1]}
+    assert copied == {"pyproject.toml", "README.md", "raysearch", "trainables", "search_spaces"}

@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from ray import tune
-from ray.autoscaler.sdk import request_resources
 from ray.tune.search import ConcurrencyLimiter, Searcher
 
 from raysearch.launch import environment
-from raysearch.runtime import Runtime, Share
+from raysearch.runtime import Runtime
 from raysearch.search.coordinator import Coordinator
 from raysearch.search.worker import Worker
 from raysearch.signals import raise_if_stopped
@@ -74,7 +73,7 @@ def run_on_tune(coordinator: Coordinator, runtime: Runtime, on_step: Callable[[]
     share = runtime.share(most, coordinator.spec.trainable.gpus, wanted.cpus, wanted.gpus)
 
     def workers() -> int:
-        return max(1, min(most, runtime.capacity(share.cpus, share.gpus)))
+        return max(1, min(most, runtime.demand(share)))
 
     def step() -> None:
         raise_if_stopped()
@@ -84,31 +83,22 @@ def run_on_tune(coordinator: Coordinator, runtime: Runtime, on_step: Callable[[]
 
     searcher = StudySearcher(coordinator, workers)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    _ask_autoscaler(runtime, share, most)
-    try:
-        with tempfile.TemporaryDirectory() as scratch, environment(**TUNE_SETTINGS), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tune.run(
-                Worker,
-                search_alg=ConcurrencyLimiter(searcher, most),  # without it, Tune lets one trial be pending
-                num_samples=-1,
-                resources_per_trial={"cpu": share.cpus, "gpu": share.gpus},
-                reuse_actors=True,
-                raise_on_failed_trial=False,
-                callbacks=[_EachStep(step)],
-                trial_dirname_creator=lambda trial: trial.trial_id,
-                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-                storage_path=scratch,
-                verbose=0,
-            )
-    finally:
-        _ask_autoscaler(runtime, share, 0)
+    with tempfile.TemporaryDirectory() as scratch, environment(**TUNE_SETTINGS), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        tune.run(
+            Worker,
+            search_alg=ConcurrencyLimiter(searcher, most),  # without it, Tune lets one trial be pending
+            num_samples=-1,
+            resources_per_trial={"cpu": share.cpus, "gpu": share.gpus},
+            reuse_actors=True,
+            raise_on_failed_trial=False,
+            callbacks=[_EachStep(step)],
+            trial_dirname_creator=lambda trial: trial.trial_id,
+            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            storage_path=scratch,
+            verbose=0,
+        )
     step()
-
-
-def _ask_autoscaler(runtime: Runtime, share: Share, workers: int) -> None:
-    if not runtime.is_local:
-        request_resources(bundles=[{"CPU": share.cpus, "GPU": share.gpus}] * workers)
 
 
 class _EachStep(tune.Callback):

@@ -10,7 +10,7 @@ from raysearch.search.record import Key
 from raysearch.search.study import Study
 
 PASS_SECONDS = 1.0  # a trial that is quicker than this is written once, not at each report
-PATIENCE_SECONDS = 20  # at the end, without progress
+PATIENCE_SECONDS = 20  # at the end, for a store that is failing
 PATIENCE_WHEN_STOPPED_SECONDS = 2
 
 
@@ -20,7 +20,6 @@ class Mirror:
         self._changed: dict[Key, None] = {}  # an ordered set
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._work, daemon=True)
-        self._progressed = time.monotonic()
         self._problem: str | None = None
         self._abandoned = False
 
@@ -36,18 +35,15 @@ class Mirror:
             self._changed[key] = None
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: TracebackType | None) -> None:
-        hurried = isinstance(error, Stopped)
         self._closing.set()
         self.start()
-        closed = self._progressed = time.monotonic()
+        closed = time.monotonic()
         while self._thread.is_alive():
-            since, patience = (
-                (closed, PATIENCE_WHEN_STOPPED_SECONDS) if hurried else (self._progressed, PATIENCE_SECONDS)
-            )
-            if time.monotonic() - since > patience:
-                self._problem = self._problem or "it was still writing"
+            waited = time.monotonic() - closed
+            is_hurried = isinstance(error, Stopped) and waited > PATIENCE_WHEN_STOPPED_SECONDS
+            if is_hurried or (self._problem and waited > PATIENCE_SECONDS):
                 self._abandoned = True
-                say(f"MLflow is behind the study ({self._problem}). Run the same command again to catch it up.")
+                say(f"MLflow is behind ({self._problem or 'still writing'}). The same command catches it up.")
                 return
             self._thread.join(0.1)
 
@@ -64,10 +60,9 @@ class Mirror:
                 for key in list(self._changed):
                     del self._changed[key]
                     runs.write_trial(self._study.record(key))
-                    self._progressed = time.monotonic()
+                    self._problem = None
                 if last_pass:
                     return runs.close()
-                self._problem = None
             except Exception as error:
                 if self._problem is None and not last_pass:
                     say(f"MLflow is not answering; the search goes on, and MLflow will catch up. {error!s:.300}")

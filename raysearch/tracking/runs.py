@@ -57,7 +57,8 @@ class Runs:
 
     def write_trial(self, record: Record) -> None:
         """The status comes last, so a run that has its final status has everything."""
-        is_over, curve = record.ended is not None, list(record.curve)  # the driver's thread goes on changing it
+        # The driver's thread goes on changing a record until the study has stored its end.
+        is_over, curve = record.key not in self.study.running and record.ended is not None, list(record.curve)
         run = self._run(record.number, f"trial {record.number}", record.started, {"mlflow.parentRunId": self.parent})
         if run.status in STATUS.values():
             return

@@ -128,3 +128,14 @@ def test_an_unreachable_hub_says_how_to_supply_the_data(tiny, tmp_path):
             "prepare", "ccs-race", f"--set=data.model={tiny['t5']}", "--set=params.layer=1", env=variables, status=2
         ).stderr
     assert "ehovy/race" in said and "RAYSEARCH_DATA" in said
+
+
+def test_a_hub_data_set_is_read_through_datasets(tmp_path, monkeypatch):
+    """`datasets` takes a local folder where it takes a hub id."""
+    monkeypatch.setattr("huggingface_hub.dataset_info", lambda *_, **__: None)
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+    (tmp_path / "set").mkdir()
+    for split, rows in (("train", ROWS), ("test", [{**row, "label": -1} for row in ROWS])):
+        pq.write_table(pa.Table.from_pylist(rows), tmp_path / "set" / f"{split}.parquet")
+    pools = read_dataset(f"hub:{tmp_path / 'set'}", {}, "auto", Cache(Location(""), None))
+    assert pools["train"] == EXPECTED and [question.answer for question in pools["test"]] == [None, None]

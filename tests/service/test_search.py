@@ -4,6 +4,8 @@ import pytest
 
 from raysearch import InputError
 from raysearch.identity import seed_from
+from raysearch.loading import Code
+from raysearch.runtime import Runtime
 from raysearch.search import proposer
 from tests.support.running import search_here, toy
 
@@ -161,3 +163,16 @@ def test_edited_code_is_noticed_and_a_comment_is_not(tmp_path, monkeypatch):
     (tmp_path / "edited_helper.py").write_text("LOSS = 2")
     with pytest.raises(InputError, match="has been edited"):
         search_here(tmp_path / "s.yaml")
+
+
+def test_workers_are_sized_from_the_nodes_that_are_or_may_be_there(settings, monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "a cluster")
+    runtime, alive = Runtime(settings, Code(None, [])), [{"CPU": 0}]
+    monkeypatch.setattr(runtime, "nodes", lambda: alive)
+    runtime._configured_nodes = [{"CPU": 4, "GPU": 2}]
+    share = runtime.share(100, gpus_if_any=0.25)
+    assert (share.cpus, share.gpus, runtime.demand(share)) == (0.5, 0.25, 1)
+    alive.append({"CPU": 4, "GPU": 2})
+    assert runtime.demand(share) == 16
+    with pytest.raises(InputError, match="no node has"):
+        runtime.share(1, 1, gpus=4)
