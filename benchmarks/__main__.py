@@ -5,7 +5,7 @@ import sys
 
 import raysearch  # noqa: F401  silences the libraries
 
-ALL = ["probes", "extraction", "memory", "reader", "search", "overhead", "scale", "soak"]
+ALL = ["probes", "extraction", "memory", "reader", "search", "first_score", "overhead", "commands", "scale", "soak"]
 
 for name in sys.argv[1:] or ALL:
     if name not in ALL:

@@ -2,12 +2,14 @@
 
 import statistics
 import time
+from functools import cache
 
 import torch
 
 from raysearch.api import read_search
 from raysearch.cache import Cache
 from raysearch.settings import Settings
+from trainables.hardware import DTYPES, best_device, resolve_precision
 
 
 def load(search, *overrides):
@@ -25,6 +27,16 @@ def seconds(work):
     return time.perf_counter() - started
 
 
+@cache
+def _peak():
+    square = torch.randn(2048, 2048, dtype=DTYPES[resolve_precision()], device=best_device())
+    return 2 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(10))
+
+
+def show_share_of_peak(what, flops, duration):
+    print(f"  {what}: {flops / duration / _peak():.0%} of the {_peak() / 1e9:.0f} GFLOPS of a large matrix product")
+
+
 def compare(title, unit, contenders, rounds=3):
     """Each contender does some work and returns its seconds per unit. They take turns; the first is the baseline."""
     times = {name: [] for name in contenders}
@@ -37,3 +49,4 @@ def compare(title, unit, contenders, rounds=3):
         ratios = [theirs / ours for theirs, ours in zip(baseline, own, strict=True)]
         spread = f"{statistics.median(ratios):6.1f}x ({min(ratios):.1f} to {max(ratios):.1f})"
         print(f"  {name:<58} {statistics.median(own):9.4g} s per {unit} {spread}", flush=True)
+    return {name: statistics.median(own) for name, own in times.items()}

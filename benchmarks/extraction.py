@@ -3,9 +3,10 @@
 from dataclasses import asdict
 
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks import plain_ccs
-from benchmarks.common import compare, seconds
+from benchmarks.common import compare, seconds, show_share_of_peak
 from raysearch.cache import Cache
 from raysearch.settings import Settings
 from trainables.batching import by_token_count, pad
@@ -66,3 +67,6 @@ def measure(name, precision, rows):
         "raysearch": timed(ours, QUESTIONS),
     }
     compare(f"Extraction from {name} ({ours.model.kind})", "question", contenders)
+    with FlopCounterMode(display=False) as counter:
+        ours(rows[:QUESTIONS])
+    show_share_of_peak("raysearch", counter.get_total_flops(), seconds(lambda: ours(rows[:QUESTIONS])))

@@ -23,25 +23,47 @@ def binary_loss(p, params):
     return (params.consistency_weight * consistency + params.confidence_weight * confidence).mean()
 
 
-def train_probe(probe, x, params, batches_of_epoch, loss=multiclass_loss):
-    """Returns its loss on all of x."""
+def training(probe, x, params, batches_of_epoch, loss=multiclass_loss):
+    """Yields after each epoch."""
     optimizer = torch.optim.AdamW(probe.parameters(), params.learning_rate, weight_decay=params.weight_decay)
     for _ in range(params.epochs):
         for batch in batches_of_epoch():
             optimizer.zero_grad()
             loss(probe(batch)[..., 0].sigmoid(), params).backward()
             optimizer.step()
-    return float(loss(probe(x)[..., 0].sigmoid(), params).detach())
+        yield
+
+
+@torch.no_grad()
+def loss_on(probe, x, params, loss=multiclass_loss):
+    return float(loss(probe(x)[..., 0].sigmoid(), params))
+
+
+def train_probe(probe, x, params, batches_of_epoch, loss=multiclass_loss):
+    """Returns its loss on all of x."""
+    list(training(probe, x, params, batches_of_epoch, loss))
+    return loss_on(probe, x, params, loss)
+
+
+def _tries(x, params):
+    def batches():
+        return [x] if params.batch_size == "full" else x[torch.randperm(len(x))].split(params.batch_size)
+
+    return [new_probe(x.shape[-1], params.hidden_size).to(x.device) for _ in range(params.tries)], batches
 
 
 def trial(x, params):
     """The tries one after another, and the one with the lowest loss."""
-
-    def batches():
-        return [x] if params.batch_size == "full" else x[torch.randperm(len(x))].split(params.batch_size)
-
-    probes = [new_probe(x.shape[-1], params.hidden_size).to(x.device) for _ in range(params.tries)]
+    probes, batches = _tries(x, params)
     return min(probes, key=lambda probe: train_probe(probe, x, params, batches))
+
+
+def in_lockstep(x, params, every):
+    """For a pruner: the best try so far, every so many epochs."""
+    probes, batches = _tries(x, params)
+    for epoch, _ in enumerate(zip(*(training(probe, x, params, batches) for probe in probes), strict=True), 1):
+        if epoch % every == 0:
+            yield min(probes, key=lambda probe: loss_on(probe, x, params))
 
 
 @torch.inference_mode()

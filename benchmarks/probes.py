@@ -3,7 +3,7 @@
 import torch
 
 from benchmarks import plain_ccs
-from benchmarks.common import compare, load, seconds
+from benchmarks.common import compare, load, seconds, show_share_of_peak
 from trainables.ccs.answering import correct
 from trainables.ccs.fields import Params
 from trainables.ccs.fitting import Fit, fit_together
@@ -42,11 +42,13 @@ def main():
                 lambda p=early, n=cohort: ours(p, n), cohort, EPOCHS
             ),
         }
-        compare(
+        times = compare(
             f"Probes of hidden size {hidden}; all but the default scaled from {timed_epochs} epochs to {EPOCHS}",
             "trial",
             contenders,
         )
+        products = 2 * 2 * x.numel() * early.tries * max(hidden, 1) * EPOCHS  # one forwards, and one backwards
+        show_share_of_peak(f"{cohort} trials fused", products, times[f"{cohort} trials fused"])
 
     params, labels = Params(learning_rate=0.01), activations.labels("validation")
     torch.manual_seed(0)

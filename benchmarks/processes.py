@@ -21,34 +21,34 @@ def scratch_search(search):
         yield file
 
 
-def timed(*arguments, env=None):
+def timed(*arguments):
     started = time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, "-m", *map(str, arguments)], env=os.environ | (env or {}), capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, "-m", *map(str, arguments)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return time.perf_counter() - started
 
 
+def start_search(file):
+    """Only the cache is warm."""
+    command = [sys.executable, "-m", "raysearch", "tune", file, "--home", file.parent]
+    env = os.environ | {"RAYSEARCH_STORAGE": str(Settings.from_environment().storage)}
+    with file.with_name("log").open("w") as log:
+        return subprocess.Popen(command, env=env, stdout=log, stderr=log)
+
+
 def ours(search):
-    """Seconds, and the best score. Only the cache is warm."""
+    """Seconds, and the best score."""
     with scratch_search(search) as file:
-        seconds = timed(
-            "raysearch",
-            "tune",
-            file,
-            "--home",
-            file.parent,
-            env={"RAYSEARCH_STORAGE": str(Settings.from_environment().storage)},
-        )
-        result = raysearch.load("search", home=file.parent)
+        started = time.perf_counter()
+        assert start_search(file).wait() == 0, file.with_name("log").read_text()
+        seconds, result = time.perf_counter() - started, raysearch.load("search", home=file.parent)
         assert all(row["mlflow_run_id"] for row in result.trial_rows())
         return seconds, result.best["metrics"][result.objectives[0].metric]
 
 
-def stock(search, activations="nothing"):
+def stock(kind, search, *arguments):
     with scratch_search(search) as file:
-        return timed("benchmarks.stock", file, activations, file.parent), float(file.with_name("best").read_text())
+        return timed("benchmarks.stock", kind, file, *arguments), float(file.with_name("outcome").read_text())
 
 
 def nothing(params):

@@ -2,8 +2,6 @@
 
 import bisect
 import itertools
-import subprocess
-import sys
 import time
 
 import psutil
@@ -16,12 +14,7 @@ TRIALS, BLOCK = 10_000, 1000
 
 def main():
     with processes.scratch_search(processes.empty_search(TRIALS)) as file:
-        command = [sys.executable, "-m", "raysearch", "tune", file, "--home", file.parent]
-        driver, samples, started = (
-            subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL),
-            [],
-            time.time(),
-        )
+        driver, samples, started = processes.start_search(file), [], time.time()
         while driver.poll() is None:
             samples.append((time.time(), psutil.Process(driver.pid).memory_info().rss))
             time.sleep(1)

@@ -1,9 +1,13 @@
-"""The stock stack, as its own process: Ray Tune, OptunaSearch and the MLflow callback, with `reuse_actors`.
+"""What users would wire up themselves around the paper's loop, as a process of its own.
 
-Arguments: a search file for its space, `nothing` or a file of activations, and a scratch folder.
+Arguments: `tune`, `asha` or `optuna`; a search file, for its space; `nothing` or a file of activations; and the score
+at which `asha` stops. It writes `outcome` beside the search file: the best score or, for `asha`, when it was reached.
 """
 
+import os
 import sys
+import time
+from functools import cache
 from pathlib import Path
 
 from raysearch import launch
@@ -11,65 +15,106 @@ from raysearch.api import read_search
 from raysearch.loading import Code
 from raysearch.spec.space import Choice
 
-_loaded = {}
+ASHA_REPORTS = 10  # epochs between them
 
 
-def papers_trial(config, file):
+@cache
+def layer_of(file, layer):
     import torch
-    from ray import tune
 
+    from benchmarks.plain_ccs import standardise
+
+    tensors = torch.load(file, mmap=True)
+    train, validation = (tensors[f"{split}/{layer}"].float() for split in ("train", "validation"))
+    return standardise(train, train), standardise(train, validation), tensors["labels"]
+
+
+def papers_scores(config, file, every=None):
+    """Validation accuracy at the end, or every so many epochs."""
     from benchmarks import plain_ccs
+    from benchmarks.stock import layer_of  # Ray would otherwise ship a new, empty cache with each trial
     from trainables.ccs.fields import Params
 
     params = Params(**config)
-    if not _loaded:
-        _loaded.update(torch.load(file, mmap=True))
-    train, validation = (_loaded[f"{split}/{params.layer}"].float() for split in ("train", "validation"))
-    probe = plain_ccs.trial(plain_ccs.standardise(train, train), params)
-    chosen = probe(plain_ccs.standardise(train, validation))[..., 0].argmax(1)
-    tune.report({"score": (chosen == _loaded["labels"]).float().mean().item()})
+    train, validation, labels = layer_of(file, params.layer)
+    for probe in plain_ccs.in_lockstep(train, params, every) if every else [plain_ccs.trial(train, params)]:
+        yield (probe(validation)[..., 0].argmax(1) == labels).float().mean().item()
 
 
-def empty_trial(config, file):
+def tuned_trial(config, file, every):
     from ray import tune
 
-    for step in range(10):
-        tune.report({"score": config["x"] + step})
+    for score in (
+        (config["x"] + step for step in range(10)) if file == "nothing" else papers_scores(config, file, every)
+    ):
+        tune.report({"score": score})
 
 
-def main(search, file, scratch):
-    spec = read_search(search, [])
-    space, fixed = spec.space, spec.space.build(lambda dimension: dimension.domain.examples[0])
+def draw(space, trial):
+    def suggest(dimension):
+        domain = dimension.domain
+        if domain.size == 1:
+            return domain.examples[0]
+        if isinstance(domain, Choice):
+            return trial.suggest_categorical(dimension.name, domain.values)
+        number = trial.suggest_int if domain.whole else trial.suggest_float
+        return number(dimension.name, domain.min, domain.max, log=domain.log)
+
+    return space.build(suggest)
+
+
+def plain_optuna(spec, file):
+    """A thread per core, and no tracking."""
+    import optuna
+    import torch
+
+    def objective(trial):
+        torch.set_num_threads(1)
+        return next(papers_scores(draw(spec.space, trial), file))
+
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=spec.file.seed))
+    study.optimize(objective, spec.file.trials, n_jobs=os.cpu_count())
+    return study.best_value
+
+
+def stock_stack(spec, file, scratch, goal=None):
+    """Ray Tune, OptunaSearch and the MLflow callback, with `reuse_actors`; given a goal, ASHA too."""
+    space, reached = spec.space, []
 
     def define(trial):
-        def suggest(dimension):
-            domain = dimension.domain
-            if isinstance(domain, Choice):
-                return trial.suggest_categorical(dimension.name, domain.values)
-            return (trial.suggest_int if domain.whole else trial.suggest_float)(
-                dimension.name, domain.min, domain.max, log=domain.log
-            )
+        return {name: value for name, value in draw(space, trial).items() if name not in trial.params}
 
-        space.build(suggest)
-        return {name: value for name, value in fixed.items() if name not in space.searched}
-
-    with (
-        launch.connected(Code(None, [])),
-        launch.environment(RAY_CHDIR_TO_TRIAL_DIR="0"),
-    ):  # quietly, as raysearch starts it
+    with launch.connected(Code(None, [])):  # quietly, as raysearch starts it
         from ray import tune
         from ray.air.integrations.mlflow import MLflowLoggerCallback
+        from ray.tune.schedulers import ASHAScheduler
         from ray.tune.search.optuna import OptunaSearch
 
+        class AtGoal(tune.Stopper):
+            def __call__(self, _, result):
+                if goal and result["score"] >= goal:
+                    reached.append(time.time())
+                return False
+
+            def stop_all(self):
+                return bool(reached)
+
         tracking = MLflowLoggerCallback(f"sqlite:///{scratch}/mlflow.db", experiment_name="stock")
-        searcher = OptunaSearch(define, metric="score", mode="max", seed=0)
+        how = {"search_alg": OptunaSearch(define, "score", "max", seed=spec.file.seed), "reuse_actors": True}
+        how["scheduler"] = ASHAScheduler(metric="score", mode="max") if goal else None
         results = tune.Tuner(
-            tune.with_parameters(empty_trial if file == "nothing" else papers_trial, file=file),
-            tune_config=tune.TuneConfig(search_alg=searcher, num_samples=spec.file.trials, reuse_actors=True),
-            run_config=tune.RunConfig(storage_path=scratch, verbose=0, callbacks=[tracking]),
+            tune.with_parameters(tuned_trial, file=file, every=ASHA_REPORTS if goal else None),
+            tune_config=tune.TuneConfig(num_samples=spec.file.trials, **how),
+            run_config=tune.RunConfig(storage_path=str(scratch), verbose=0, callbacks=[tracking], stop=AtGoal()),
         ).fit()
         assert not results.errors, results.errors[0]
-        Path(scratch, "best").write_text(str(results.get_best_result("score", "max").metrics["score"]))
+        return min(reached, default=float("inf")) if goal else results.get_best_result("score", "max").metrics["score"]
+
+
+def main(kind, search, file, *goal):
+    spec, scratch = read_search(search, []), Path(search).parent
+    outcome = plain_optuna(spec, file) if kind == "optuna" else stock_stack(spec, file, scratch, *map(float, goal))
+    (scratch / "outcome").write_text(str(outcome))
 
 
 if __name__ == "__main__":

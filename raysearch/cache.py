@@ -4,6 +4,7 @@ import json
 import logging
 import pkgutil
 import time
+import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -119,6 +120,7 @@ class Cache:
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
         items = [{"name": name, "rows": json.dumps(rows)} for name, rows in shards.items()]
         written = ray.data.from_items(items, override_num_blocks=len(items)).map(
             _ShardWriter,

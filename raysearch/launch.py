@@ -58,9 +58,10 @@ def check_storage(ray: Any, storage: Location, nodes: list[dict[str, Any]]) -> N
     """Each node must read back a file that the driver has just written."""
     token = storage / f".check-{secrets.token_hex(8)}"
     token.write(token.name.encode())
-    read = ray.remote(_read_token).options(num_cpus=0, max_retries=0)
     try:
-        answers = [read.options(label_selector={"ray.io/node-id": node["NodeID"]}).remote(token) for node in nodes]
+        pins = (ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(n["NodeID"], soft=False) for n in nodes)
+        read = ray.remote(_read_token)
+        answers = [read.options(num_cpus=0, max_retries=0, scheduling_strategy=pin).remote(token) for pin in pins]
         for node, answer in zip(nodes, answers, strict=True):
             try:
                 problem = ray.get(answer, timeout=STORAGE_CHECK_SECONDS)

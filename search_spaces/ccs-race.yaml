@@ -1,4 +1,4 @@
-description: Label-free probes on flan-t5-base for RACE; about 12 minutes on two cores
+description: Label-free probes on flan-t5-base for RACE; about 14 minutes on two cores
 trainable: trainables.ccs:CCS
 data:
   dataset: race
@@ -6,9 +6,11 @@ data:
   train: 1000
   validation: 500
   test: 1000
+  max_tokens: 1024 # 512 would cut a fifth of the passages
 params:
   layer: {min: -6, max: -1}
   tries: {values: [1, 5, 10, 15, 25]}
+  average: 5
   learning_rate: {min: 1e-4, max: 1e-1, log: true}
   consistency_weight: {min: 0.5, max: 1.0}
   confidence_weight: {min: 0.0, max: 1.0}

@@ -39,13 +39,16 @@ def test_both_kinds_of_search_in_the_ui_and_the_report(page, tiny):
     try:
         address = server.stdout.readline().strip()
         base = address.partition("/#/")[0]
-        assert address.endswith(f"/experiments/{results[-1].store.attributes['mlflow']['experiment']}/runs")
+        assert f"/experiments/{results[-1].store.attributes['mlflow']['experiment']}/runs?" in address
         for result, picture in zip(results, ("by-layer.png", "attention.png"), strict=True):
             ids, rows = result.store.attributes["mlflow"], result.trial_rows()
             experiment = f"{base}/#/experiments/{ids['experiment']}"
-            page.goto(f"{experiment}/runs")
+            page.goto(f"{experiment}/runs?{address.partition('?')[2]}")
+            page.reload()
             expect(page.get_by_role("grid").get_by_role("link", name=result.name, exact=True)).to_be_visible()
-            expect(page.get_by_role("link", name="trial 0", exact=True)).to_be_visible()
+            expect(page.get_by_role("columnheader", name=result.objectives[0].metric)).to_be_visible()
+            page.locator("[id^='expand-']").click()
+            expect(page.get_by_role("link", name="trial 2", exact=True)).to_be_visible()
 
             page.goto(f"{experiment}/runs?searchFilter=tags.state%3D'complete'")
             page.reload()

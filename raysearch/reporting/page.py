@@ -30,7 +30,7 @@ def render(result: Result) -> str:
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=printable,
+        finalize=lambda value: value if hasattr(value, "__html__") else printable(value),
     )
     environment.filters |= {
         "short": tables.short,

@@ -23,7 +23,7 @@ MOST_DEATHS = 3  # a lost node kills innocent trials too
 
 
 class Coordinator:
-    def __init__(self, spec: Spec, study: Study, agenda: Agenda, on_change: Callable[[Key], None]) -> None:
+    def __init__(self, spec: Spec, study: Study, agenda: Agenda, on_change: Callable[[Record], None]) -> None:
         self.spec, self.study, self.agenda, self.on_change = spec, study, agenda, on_change
         self.prepared: dict[str, Prepared] = {}
         self.code_folder = spec.document.code_folder  # as workers find it
@@ -77,7 +77,7 @@ class Coordinator:
                 self._record_point(record, event)
             else:
                 self._record_end(record, event)
-            self.on_change(event.key)
+            self.on_change(record)
 
     def end_cohort(self, name: str) -> None:
         """Members that are still open have lost their worker."""
@@ -162,7 +162,7 @@ class Coordinator:
             record := self._waiting.popleft() if self._waiting else self.agenda.next_trial()
         ):
             records.append(record)
-            self.on_change(record.key)
+            self.on_change(record)
         return records
 
     def _cohort_size(self, workers: int) -> int:

@@ -110,6 +110,10 @@ class Study:
         self.storage.set_trial_state_values(trial_id, STATES[record.state], values)
         self.running.pop(record.key, None)
 
+    def is_over(self, record: Record) -> bool:
+        """For other threads: the driver's goes on changing a record until its end is stored."""
+        return record.ended is not None and record.key not in self.running
+
     def record(self, key: Key) -> Record:
         return self.running.get(key) or _to_record(key[0], self.storage.get_trial(self._trial_id(key)))
 

@@ -6,10 +6,12 @@ from types import TracebackType
 
 from raysearch.console import say
 from raysearch.errors import Stopped
-from raysearch.search.record import Key
+from raysearch.search.record import Record
 from raysearch.search.study import Study
 
-PASS_SECONDS = 1.0  # a trial that is quicker than this is written once, not at each report
+PASS_SECONDS = 1.0
+QUICK_SECONDS = 5  # a trial that is quicker than this is written once, not at each report
+TRIALS_PER_WRITE = 32
 PATIENCE_SECONDS = 20  # at the end, for a store that is failing
 PATIENCE_WHEN_STOPPED_SECONDS = 2
 
@@ -17,7 +19,7 @@ PATIENCE_WHEN_STOPPED_SECONDS = 2
 class Mirror:
     def __init__(self, study: Study) -> None:
         self._study = study
-        self._changed: dict[Key, None] = {}  # an ordered set
+        self._changed: dict[int, Record] = {}
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._problem: str | None = None
@@ -30,9 +32,9 @@ class Mirror:
         if self._thread.ident is None:
             self._thread.start()
 
-    def notice(self, key: Key) -> None:
-        if key[0] == "search":  # finals appear on the parent run
-            self._changed[key] = None
+    def notice(self, record: Record) -> None:
+        if record.stage == "search":  # finals appear on the parent run
+            self._changed[record.number] = record
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: TracebackType | None) -> None:
         self._closing.set()
@@ -55,17 +57,24 @@ class Mirror:
             last_pass = self._closing.is_set()
             try:
                 if runs is None:  # after a failure too, since the call that failed may have taken effect
+                    self._changed.clear()
                     runs = Runs(self._study)
-                    self._changed.update(dict.fromkeys(runs.behind()))
-                for key in list(self._changed):
-                    del self._changed[key]
-                    runs.write_trial(self._study.record(key))
+                    for record in runs.behind():
+                        self._changed.setdefault(record.number, record)
+                due = [number for number, record in self._changed.copy().items() if last_pass or _is_due(record)]
+                for start in range(0, len(due), TRIALS_PER_WRITE):
+                    runs.write_trials([self._changed.pop(number) for number in due[start : start + TRIALS_PER_WRITE]])
                     self._problem = None
                 if last_pass:
                     return runs.close()
             except Exception as error:
+                problem = f"{error!s:.300}".partition("\n")[0] or repr(error)
                 if self._problem is None and not last_pass:
-                    say(f"MLflow is not answering; the search goes on, and MLflow will catch up. {error!s:.300}")
-                runs, self._problem = None, f"{error!s:.300}"
+                    say(f"MLflow is not answering; the search goes on, and MLflow will catch up. {problem}")
+                runs, self._problem = None, problem
                 time.sleep(PASS_SECONDS)
             self._closing.wait(PASS_SECONDS)
+
+
+def _is_due(record: Record) -> bool:
+    return record.ended is not None or time.time() - record.started > QUICK_SECONDS

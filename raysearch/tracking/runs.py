@@ -1,10 +1,8 @@
 """A search's MLflow runs: one parent, and a child for each trial. Every write is safe to repeat."""
 
-import json
-import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,28 +10,25 @@ from typing import Any
 from mlflow.entities import Metric, Param, RunTag, ViewType
 
 from raysearch.console import redact
-from raysearch.identity import digest
 from raysearch.loading import Code
 from raysearch.result import Result
-from raysearch.search.record import Key, Record
+from raysearch.search.record import Record
 from raysearch.search.study import Study
 from raysearch.spec.document import dump
-from raysearch.spec.space import as_text
 from raysearch.storage import write_folder
+from raysearch.tracking import entries
+from raysearch.tracking.bulk import insert_runs
+from raysearch.tracking.entries import PARENT, STATUS, Entry, Heading
 from raysearch.tracking.export import save_model
 from raysearch.tracking.store import open_client
 
-STATUS = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 WAITING = "SCHEDULED"  # of a trial that a stopped search will resume
-PARENT = -1
-LONGEST_VALUE = 5000
 
 
 @dataclass
 class _Run:
     id: str
     status: str
-    has_params: bool = False
     points_written: int | None = 0  # None: ask the store
 
 
@@ -41,51 +36,29 @@ class Runs:
     def __init__(self, study: Study) -> None:
         self.study, self.client = study, open_client(study.settings)
         self.experiment = self._experiment()
+        self.client.set_experiment_tag(self.experiment, *entries.saved_view(study))
         self._runs: dict[int, _Run] = {}
         self._read_runs()
-        definition = study.definition
-        self.parent = self._run(PARENT, study.name, definition["created"], {}).id
+        self.parent = self._run(PARENT, entries.parent_heading(study)).id
         study.set("mlflow", {"experiment": self.experiment, "run": self.parent})
         self.client.update_run(self.parent, "RUNNING")
-        self._upload(self.parent, {"search.yaml": redact(dump(definition["file"])).encode()})
+        self._upload(self.parent, {"search.yaml": redact(dump(study.definition["file"])).encode()})
 
-    def behind(self) -> Iterator[Key]:
+    def behind(self) -> Iterator[Record]:
         for record in self.study.records():
             run = self._runs.get(record.number)
             if run is None or run.status != STATUS.get(record.state):
-                yield record.key
+                yield self.study.running.get(record.key, record)
 
-    def write_trial(self, record: Record) -> None:
-        """The status comes last, so a run that has its final status has everything."""
-        # The driver's thread goes on changing a record until the study has stored its end.
-        is_over, curve = record.key not in self.study.running and record.ended is not None, list(record.curve)
-        run = self._run(record.number, f"trial {record.number}", record.started, {"mlflow.parentRunId": self.parent})
-        if run.status in STATUS.values():
-            return
-        if run.points_written is None:
-            history = (
-                self.client.get_metric_history(run.id, _key(next(iter(curve[0].metrics), "none"))) if curve else []
-            )
-            run.points_written = len(history) if curve else None
-        points = [(point.metrics, point.time, point.step) for point in curve[run.points_written :]]
-        if is_over:
-            last = curve[-1].metrics if curve else {}
-            new = {name: value for name, value in record.metrics.items() if last.get(name) != value}
-            points.append((new, record.ended or 0, curve[-1].step if curve else 0))
-        tags = {"state": record.state if is_over else "running"} | ({"reason": record.reason} if record.reason else {})
-        params = {} if run.has_params else {**record.config, "trial.seed": record.seed}
-        self._log(run.id, points, params, tags)
-        run.has_params = True
-        if run.points_written is not None:
-            run.points_written = max(run.points_written, len(curve))
-        if is_over:
-            folder = self.study.folder_of(record.key)
-            self._upload(run.id, {name: (folder / name).read() for name in record.files})
-            self.client.set_terminated(run.id, STATUS[record.state], _milliseconds(record.ended or 0))
-            run.status = STATUS[record.state]
-        elif run.status != "RUNNING":
-            self.client.update_run(run.id, "RUNNING")
-            run.status = "RUNNING"
+    def write_trials(self, records: Sequence[Record]) -> None:
+        is_embedded = self.study.settings.tracking_uri is None
+        whole = [r for r in records if is_embedded and r.number not in self._runs and self.study.is_over(r)]
+        if whole:
+            runs = [(self._heading(record), entries.final_entry(self.study, record, 0)) for record in whole]
+            for record, run_id in zip(whole, insert_runs(self.client, self.experiment, runs), strict=True):
+                self._keep(record.number, _Run(run_id, STATUS[record.state]))
+        for record in records:
+            self._write_trial(record)
 
     def close(self) -> None:
         for number, run in self._runs.items():
@@ -94,38 +67,43 @@ class Runs:
                 self.client.update_run(run.id, WAITING)
         result = Result(self.study, is_running=False)
         if result.state == "finished":
-            self._write_outcome(result)
-        self.client.set_terminated(
-            self.parent, {"finished": "FINISHED", "failed": "FAILED"}.get(result.state, "KILLED")
-        )
+            self._log(self.parent, entries.outcome_entry(result))
+            self._write_model(result)
+        status = {"finished": "FINISHED", "failed": "FAILED"}.get(result.state, "KILLED")
+        self.client.set_terminated(self.parent, status)
 
-    def _write_outcome(self, result: Result) -> None:
-        summary, definition = result.summary(), self.study.definition
-        scores = {f"best/{name}": value for name, value in summary["best"]["metrics"].items()}
-        for prefix, metrics in {
-            "test": result.test,
-            **{f"baseline/{n}": m for n, m in result.baselines.items()},
-        }.items():
-            for name, score in metrics.items():
-                ends = {"": score["value"], "_low": score["low"], "_high": score["high"]}
-                scores |= {f"{prefix}/{name}{end}": value for end, value in ends.items() if value is not None}
-        last_end = max(record.ended or 0 for record in result.records)
-        tags = {f"version.{name}": version for name, version in definition["versions"].items()}
-        tags |= {f"best.{name}": value for name, value in summary["best"]["params"].items()}
-        tags |= {"best_trial": summary["best"]["number"], "origin": definition["origin"]}
-        tags |= {"trainable": f"{definition['file']['trainable']} ({definition['fingerprint']})"}
-        params = {"seed": definition["file"].get("seed", 0)}
-        self._log(self.parent, [(scores, last_end, len(result.records))], params, tags)
-        files = {f"winner/{name}": content for name, content in result.winner_files().items()}
-        self._upload(self.parent, {**files, "result.json": redact(json.dumps(summary, indent=2)).encode()})
-        if result.winner.trainable.inputs and self.study.attributes.get("mlflow_model") != (
-            key := [self.parent, result.outcome["run"]]
-        ):
-            with tempfile.TemporaryDirectory() as scratch:
-                code = Code.of(definition["file"]["trainable"], definition["code_folder"])
-                save_model(result.winner, code, definition["versions"], Path(scratch, "model"))
-                self.client.log_artifacts(self.parent, scratch)
-            self.study.set("mlflow_model", key)
+    def _write_trial(self, record: Record) -> None:
+        """The status comes last, so a run that has its final status has everything."""
+        is_over, curve = self.study.is_over(record), list(record.curve)
+        run = self._run(record.number, self._heading(record))
+        if run.status in STATUS.values():
+            return
+        if run.points_written is None and curve:
+            first_metric = entries.key(next(iter(curve[0].metrics), "none"))
+            run.points_written = len(self.client.get_metric_history(run.id, first_metric))
+        written = run.points_written or 0
+        if is_over:
+            entry = entries.final_entry(self.study, record, written)
+        else:
+            entry = entries.progress_entry(record, curve[written:])
+        self._log(run.id, entry)
+        if curve:
+            run.points_written = max(written, len(curve))
+        if is_over:
+            self.client.set_terminated(run.id, entry.status, entry.ended)
+        elif run.status != entry.status:
+            self.client.update_run(run.id, entry.status)
+        run.status = entry.status
+
+    def _write_model(self, result: Result) -> None:
+        definition, written_for = self.study.definition, [self.parent, result.outcome["run"]]
+        if not result.winner.trainable.inputs or self.study.attributes.get("mlflow_model") == written_for:
+            return
+        with tempfile.TemporaryDirectory() as scratch:
+            code = Code.of(definition["file"]["trainable"], definition["code_folder"])
+            save_model(result.winner, code, definition["versions"], Path(scratch, "model"))
+            self.client.log_artifacts(self.parent, scratch)
+        self.study.set("mlflow_model", written_for)
 
     def _experiment(self) -> str:
         name, settings = self.study.name, self.study.settings
@@ -134,9 +112,8 @@ class Runs:
             is_server = settings.mlflow_uri.startswith("http")  # which keeps artifacts where it likes
             artifacts = None if is_server else (settings.home / "artifacts" / name).as_uri()
             # Without the tag, the UI opens on its view for language-model traces.
-            return str(
-                self.client.create_experiment(name, artifacts, {"mlflow.experimentKind": "custom_model_development"})
-            )
+            tags = {"mlflow.experimentKind": "custom_model_development"}
+            return str(self.client.create_experiment(name, artifacts, tags))
         if found.lifecycle_stage == "deleted":
             self.client.restore_experiment(found.experiment_id)
         return str(found.experiment_id)
@@ -146,37 +123,33 @@ class Runs:
             number = int(found.data.tags["raysearch.trial"])
             if number in self._runs:  # a creation that timed out, was repeated, and then took effect after all
                 self.client.delete_run(found.info.run_id)
-                continue
-            self._runs[number] = _Run(found.info.run_id, found.info.status, points_written=None)
-            self._remember(number)
+            else:
+                self._keep(number, _Run(found.info.run_id, found.info.status, points_written=None))
 
-    def _run(self, number: int, name: str, started: float, tags: dict[str, str]) -> _Run:
+    def _heading(self, record: Record) -> Heading:
+        return entries.trial_heading(self.study, record, self.parent)
+
+    def _run(self, number: int, heading: Heading) -> _Run:
         if number not in self._runs:
-            tags = {**tags, "raysearch.search": self.study.definition["id"], "raysearch.trial": str(number)}
-            created = self.client.create_run(self.experiment, _milliseconds(started), tags, name)
-            self._runs[number] = _Run(created.info.run_id, "RUNNING")
-            self._remember(number)
+            created = self.client.create_run(self.experiment, heading.started, heading.tags, heading.name)
+            self._keep(number, _Run(created.info.run_id, "RUNNING"))
         return self._runs[number]
 
-    def _remember(self, number: int) -> None:
-        if number != PARENT and self.study.attributes.get(f"mlflow/{number}") != self._runs[number].id:
-            self.study.set(f"mlflow/{number}", self._runs[number].id)
+    def _keep(self, number: int, run: _Run) -> None:
+        self._runs[number] = run
+        if number != PARENT and self.study.attributes.get(f"mlflow/{number}") != run.id:
+            self.study.set(f"mlflow/{number}", run.id)
 
-    def _log(self, run: str, points: list[Any], params: Mapping[str, Any], tags: Mapping[str, Any]) -> None:
-        metrics = [
-            Metric(_key(n), v, _milliseconds(at), step) for values, at, step in points for n, v in values.items()
-        ]
-        as_params = [Param(_key(name), _value(value)) for name, value in params.items()]
-        self.client.log_batch(
-            run, metrics, as_params, [RunTag(_key(name), _value(value)) for name, value in tags.items()]
-        )
+    def _log(self, run: str, entry: Entry) -> None:
+        params, tags = [Param(*each) for each in entry.params.items()], [RunTag(*each) for each in entry.tags.items()]
+        self.client.log_batch(run, [Metric(*each) for each in entry.metrics], params, tags)
+        self._upload(run, entry.files)
 
     def _upload(self, run: str, files: Mapping[str, bytes | None]) -> None:
-        if not files:
-            return
-        with tempfile.TemporaryDirectory() as scratch:
-            write_folder(Path(scratch), files)
-            self.client.log_artifacts(run, scratch)
+        if files:
+            with tempfile.TemporaryDirectory() as scratch:
+                write_folder(Path(scratch), files)
+                self.client.log_artifacts(run, scratch)
 
 
 def delete_runs(study: Study) -> None:
@@ -202,18 +175,3 @@ def _search_runs(client: Any, experiment: str, study: Study) -> Iterator[Any]:
         yield from page
         if not (token := page.token):
             return
-
-
-def _key(name: str) -> str:
-    """MLflow refuses most punctuation, and anything that is not a tidy relative path."""
-    parts = (re.sub(r"[^\w. -]", "_", part) for part in name.split("/"))
-    tidy = "/".join(part if part.strip(".") and not part.startswith("..") else "_" for part in parts)
-    return name if tidy == name and len(name) <= 250 else f"{tidy[:240].rstrip('/')}_{digest(name)[:4]}"
-
-
-def _value(value: Any) -> str:
-    return redact(as_text(value))[-LONGEST_VALUE:]
-
-
-def _milliseconds(seconds: float) -> int:
-    return int(seconds * 1000)

@@ -24,7 +24,7 @@ def open_client(settings: Settings) -> Any:
         os.environ.setdefault(name, value)
     import mlflow
 
-    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # its errors are also raised
     if settings.tracking_uri is None:
         create_once(settings.mlflow_file, lambda file: _build(file, settings.home / "artifacts"))
     return mlflow.MlflowClient(settings.mlflow_uri)

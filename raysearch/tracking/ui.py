@@ -15,6 +15,7 @@ from raysearch.search.database import database_errors, search_names
 from raysearch.search.study import Study
 from raysearch.settings import Settings
 from raysearch.signals import stopping_on_signals
+from raysearch.tracking.entries import VIEW
 from raysearch.tracking.store import open_client
 
 HOST = "127.0.0.1"
@@ -54,7 +55,9 @@ def _page(settings: Settings, name: str | None) -> str:
     tracked = sorted(
         (study for study in studies if "mlflow" in study.attributes), key=lambda s: s.definition["created"]
     )
-    return f"/#/experiments/{tracked[-1].attributes['mlflow']['experiment']}/runs" if tracked else "/"
+    if not tracked:
+        return "/"
+    return f"/#/experiments/{tracked[-1].attributes['mlflow']['experiment']}/runs?viewStateShareKey={VIEW}"
 
 
 def _announce(address: str) -> None:

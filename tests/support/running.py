@@ -72,7 +72,7 @@ def finish(process, status=0):
         output, errors = process.communicate(timeout=400)
     finally:
         process.kill()
-    assert process.returncode == status, errors
+    assert process.returncode == status, errors or output
     return subprocess.CompletedProcess(process.args, status, output, errors)
 
 
@@ -83,7 +83,7 @@ def command(*arguments, status=0, **options):
 def wait_for(condition, process=None, seconds=180):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
-        assert process is None or process.poll() is None, process.communicate()[1]
+        assert process is None or process.poll() is None, process.communicate()
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.05)
     return found

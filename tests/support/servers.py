@@ -177,30 +177,21 @@ class Cluster:
             "PATH": path,
             "RAY_TMPDIR": str(folder),
         }
-        self.head = self._node(
-            "--head",
-            f"--port={port}",
-            f"--dashboard-port={dashboard}",
-            f"--ray-client-server-port={free_port()}",
-            "--num-cpus=0",
-        )
-        self.workers = []
-        self.restore_workers()
+        ports = {"port": port, "dashboard-port": dashboard, "min-worker-port": 0, "max-worker-port": 0}
+        ports |= {"ray-client-server-port": free_port(), "dashboard-agent-listen-port": free_port()}
+        options = ["--num-cpus=0", "--object-store-memory=200000000", *(f"--{name}={n}" for name, n in ports.items())]
+        self.head, self.workers = self._node(program("ray"), "start", "--block", "--head", *options), []
 
     def restore_workers(self):
         self.workers = [worker for worker in self.workers if worker.process.poll() is None]
         while len(self.workers) < 2:
-            self.workers.append(self._node(f"--address={self.env['RAY_ADDRESS']}", "--num-cpus=1", "--num-gpus=1"))
+            self.workers.append(self._node(sys.executable, "-m", "tests.support.worker_node"))
 
     def kill(self):
         for node in (*self.workers, self.head):
             node.kill()
 
     def _node(self, *arguments):
-        ports = [f"--dashboard-agent-listen-port={free_port()}", "--min-worker-port=0", "--max-worker-port=0"]
-        common = ["start", "--block", "--node-ip-address=127.0.0.1", "--object-store-memory=200000000", *ports]
         return Server(
-            [program("ray"), *common, *arguments],
-            lambda node: "runtime started" in node.output(),
-            {**self._env, "PYTHONUNBUFFERED": "1"},
+            arguments, lambda node: "runtime started" in node.output(), {**self._env, "PYTHONUNBUFFERED": "1"}
         )

@@ -50,6 +50,15 @@ class Fusing(Trainable):
             trial.finish({"loss": 1 / trial.params.x, "company": len(trials)})
 
 
+class Awkward(Trainable):
+    def train(self, loaded, trial):
+        trial.save("deep/weights.bin", str(trial.params.x).encode())
+        for step in (1, 2, 2, 3):
+            trial.report({"loss": trial.params.x / step, "odd name!": float("nan"), "huge": float("-inf")}, step)
+        if trial.params.x > 0.5:
+            raise ValueError("'); DROP TABLE runs; --")
+
+
 def gate(folder, stage):
     """Tells a test that a stage is under way, and on which Ray node, and waits there while the test holds it."""
     import ray
