@@ -2,7 +2,10 @@
 
 import json
 import logging
+import os
 import pkgutil
+import platform
+import sys
 import time
 import warnings
 import zlib
@@ -11,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -81,8 +85,11 @@ class Cache:
         return found
 
     def ask_worker(self, function: str) -> Any:
-        """Calls a function, by import path, where the work will run: the driver may have other hardware."""
-        return self._runtime.call(_call, function) if self._runtime else _call(function)
+        """Asks a function, by import path, about the hardware where the work will run: the driver's may differ."""
+        if (runtime := self._runtime) and not runtime.is_local:
+            return runtime.call(_call, function)
+        machine = [platform.node(), round(psutil.boot_time()), os.environ.get("CUDA_VISIBLE_DEVICES"), sys.prefix]
+        return self.remember([function, machine], lambda: runtime.call(_call, function) if runtime else _call(function))
 
     def _is_whole(self, name: str) -> bool:
         try:

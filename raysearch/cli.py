@@ -1,5 +1,6 @@
 """The commands: parse, call, print. Imports wait until a command needs them, so that `--help` is quick."""
 
+import gc
 import json
 import os
 import sys
@@ -216,11 +217,18 @@ def ui(
     """Serve the MLflow UI, on this machine only."""
     from raysearch.tracking.ui import serve
 
-    serve(Settings.from_environment(home), name, port)
+    try:
+        serve(Settings.from_environment(home), name, port)
+    except Stopped as stop:  # there is nothing to resume
+        sys.exit(stop.exit_status)
 
 
 def main() -> None:
-    app(prog_name="raysearch")
+    gc.set_threshold(50_000)  # the default spends a fifth of the start-up collecting during imports
+    try:
+        app(prog_name="raysearch")
+    finally:
+        gc.freeze()  # and seconds more at the exit
 
 
 def _confirm(question: str, yes: bool) -> None:

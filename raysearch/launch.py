@@ -4,13 +4,13 @@ import logging
 import os
 import secrets
 import shutil
-import site
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import psutil
 
@@ -90,17 +90,11 @@ def _read_token(token: Location) -> str | None:
 def _start(ray: Any) -> None:
     # Read on import, which may have happened before raysearch could set the variable.
     ray._private.ray_constants.ENABLE_RAY_CLUSTER = os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "1"
-    workers = {"env_vars": {"HOME": str(Path.home())}}
-    # A Ray head asks cloud metadata addresses who its provider is, unless it finds this file in its home.
-    home = Path(tempfile.gettempdir()) / f"raysearch-{os.getuid()}"
-    home.mkdir(mode=0o700, exist_ok=True)
-    if home.lstat().st_uid != os.getuid():
-        raise RaysearchError(f"{home} belongs to another user; set TMPDIR to a folder of your own")
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
-    with environment(HOME=str(home), PYTHONUSERBASE=site.getuserbase()):
-        ray.init(
-            "local", include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES, runtime_env=workers, **OPTIONS
-        )
+    # The API server asks cloud metadata addresses who the provider is, even with usage stats off, and has no switch.
+    # The two monitors serve an autoscaler and workers' logs, and would only slow the start.
+    unwanted = dict.fromkeys(["start_api_server", "start_monitor", "start_log_monitor"], mock.DEFAULT)
+    with mock.patch.multiple("ray._private.node.Node", **unwanted):
+        ray.init("local", include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES, **OPTIONS)
 
 
 def _join(ray: Any, code: Code, cleanup: ExitStack) -> None:

@@ -30,7 +30,7 @@ class Result:
         self.outcome = study.attributes.get("outcome") or {}
         tests = study.attributes.get("tests", [])
         self._test: dict[str, Any] = next((test for test in tests if test["run"] == self.outcome.get("run")), {})
-        self.times_tested = len(tests)
+        self.times_tested = sum("test" in test for test in tests)
 
     def __repr__(self) -> str:
         return f"<raysearch.Result {self.name!r}: {self.state}, {len(self.records)} trials>"

@@ -10,7 +10,7 @@ data:
 params:
   layer: {min: -6, max: -1}
   tries: {values: [1, 5, 10, 15, 25]}
-  average: 5
+  average: {values: [5], when: {hidden_size: [0]}} # it helps only linear probes
   learning_rate: {min: 1e-4, max: 1e-1, log: true}
   consistency_weight: {min: 0.5, max: 1.0}
   confidence_weight: {min: 0.0, max: 1.0}

@@ -46,8 +46,8 @@ def test_both_kinds_of_search_in_the_ui_and_the_report(page, tiny):
             page.goto(f"{experiment}/runs?{address.partition('?')[2]}")
             page.reload()
             expect(page.get_by_role("grid").get_by_role("link", name=result.name, exact=True)).to_be_visible()
-            expect(page.get_by_role("columnheader", name=result.objectives[0].metric)).to_be_visible()
-            page.locator("[id^='expand-']").click()
+            expect(page.get_by_role("columnheader", name=result.objectives[0].metric).first).to_be_visible()
+            page.get_by_role("gridcell").locator("span[role=button]").first.click()
             expect(page.get_by_role("link", name="trial 2", exact=True)).to_be_visible()
 
             page.goto(f"{experiment}/runs?searchFilter=tags.state%3D'complete'")
@@ -62,7 +62,7 @@ def test_both_kinds_of_search_in_the_ui_and_the_report(page, tiny):
             page.goto(f"{experiment}/runs/{rows[0]['mlflow_run_id']}/model-metrics")
             expect(page.locator(".js-plotly-plot").first).to_be_visible()
             page.goto(f"{experiment}/runs/{ids['run']}/artifacts/winner/test/{picture}")
-            expect(page.locator("img[src^='data:'], img[src^='blob:']").last).to_be_visible()
+            expect(page.locator("img[src^='data:']:visible, img[src^='blob:']:visible").last).to_be_visible()
     finally:
         os.kill(server.pid, signal.SIGTERM)
         finish(server, 143)

@@ -32,6 +32,11 @@ class Model:
             raise InputError(f"the config.json of {self.name} does not say how many layers it has")
         return int(depth)
 
+    @property
+    def width(self) -> int | None:
+        config = self.config.get("text_config") or self.config
+        return next((config[key] for key in ("hidden_size", "d_model", "n_embd", "dim") if config.get(key)), None)
+
 
 def find_model(name: str, revision: str | None) -> Model:
     """Pins the model without loading it. A copy that is already here needs no network."""

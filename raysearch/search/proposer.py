@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from raysearch.identity import digest, seed_from
 from raysearch.objectives import losses
 from raysearch.search.record import Record
-from raysearch.search.study import Params
+from raysearch.search.rows import Params
 from raysearch.spec.space import Choice, Config, Dimension, Domain
 from raysearch.spec.spec import Spec
 

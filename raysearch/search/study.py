@@ -1,21 +1,21 @@
 """The one durable record of a search: an Optuna study of its trials, and a second one of its finals."""
 
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from datetime import datetime
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, get_args
 
 import optuna
 from optuna.distributions import BaseDistribution
 from optuna.study import StudyDirection
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import TrialState
 
 from raysearch.errors import InputError, RaysearchError
 from raysearch.identity import digest
 from raysearch.objectives import Objective, read_objectives
 from raysearch.search.database import Database, search_names
 from raysearch.search.record import Key, Record, Stage
+from raysearch.search.rows import Params, Rows
 from raysearch.settings import Settings
 from raysearch.spec.document import nearest
 from raysearch.storage import Location
@@ -30,7 +30,6 @@ STATES: dict[State, TrialState] = {
 }
 PLAN = ("config", "seed", "origin", "started")
 RESULT = ("metrics", "reason", "files", "seconds", "ended")
-Params = dict[str, tuple[Any, BaseDistribution]]
 
 
 class Study:
@@ -41,14 +40,14 @@ class Study:
 
     def __init__(self, settings: Settings, name: str, storage: optuna.storages.RDBStorage) -> None:
         self.settings, self.name, self.storage = settings, name, storage
-        self._ids: dict[Stage, int] = {s: storage.get_study_id_from_name(_study_name(name, s)) for s in get_args(Stage)}
-        self.attributes = storage.get_study_user_attrs(self._ids["search"])
+        ids = {stage: storage.get_study_id_from_name(_study_name(name, stage)) for stage in get_args(Stage)}
+        self._rows = {stage: Rows(storage.engine, study_id) for stage, study_id in ids.items()}
+        self.attributes = storage.get_study_user_attrs(ids["search"])
         self.definition = self.attributes["search"]
         if self.definition["format"] > FORMAT:
             raise RaysearchError(f"{name} was stored by a newer raysearch; upgrade to open it")
         self.objectives = read_objectives(self.definition["file"])
         self.running: dict[Key, Record] = {}  # of this process, with their curves so far
-        self._distributions: dict[str, BaseDistribution] = {}
 
     @classmethod
     def find(cls, settings: Settings, name: str) -> "Study | None":
@@ -84,30 +83,23 @@ class Study:
         _delete_studies(self.storage, self.name)
 
     def set(self, name: str, value: Any) -> None:
-        self.storage.set_study_user_attr(self._ids["search"], name, value)
-        self.attributes[name] = value
+        self.update({name: value})
+
+    def update(self, attributes: Mapping[str, Any]) -> None:
+        self._rows["search"].set_attributes(attributes)
+        self.attributes.update(attributes)
 
     def add(self, record: Record, params: Params) -> None:
-        named = {
-            self._column(label, distribution): (value, distribution) for label, (value, distribution) in params.items()
-        }
-        template = optuna.trial.create_trial(
-            state=TrialState.RUNNING,
-            params={column: value for column, (value, _) in named.items()},
-            distributions={column: distribution for column, (_, distribution) in named.items()},
-            user_attrs={"plan": {name: getattr(record, name) for name in PLAN}},
-        )
-        template.datetime_start = datetime.fromtimestamp(record.started)
-        record.number = self.storage._create_new_trial(self._ids[record.stage], template).number
+        named = {self._column(label, param[1]): param for label, param in params.items()}
+        plan = {name: getattr(record, name) for name in PLAN}
+        record.number = self._rows[record.stage].add(record.started, named, plan)
         self.running[record.key] = record
 
     def finish(self, record: Record) -> None:
         record.ended = time.time()
-        result = {name: getattr(record, name) for name in RESULT} | {"curve": [asdict(p) for p in record.curve]}
-        values = [record.metrics[o.metric] for o in self.objectives] if record.state == "complete" else None
-        trial_id = self._trial_id(record.key)
-        self.storage.set_trial_user_attr(trial_id, "result", result)  # counts only once the state says so
-        self.storage.set_trial_state_values(trial_id, STATES[record.state], values)
+        result = {name: getattr(record, name) for name in RESULT} | {"curve": list(map(vars, record.curve))}
+        values = [record.metrics[o.metric] for o in self.objectives] if record.state == "complete" else []
+        self._rows[record.stage].finish(record.number, STATES[record.state], record.ended, values, result)
         self.running.pop(record.key, None)
 
     def is_over(self, record: Record) -> bool:
@@ -115,12 +107,10 @@ class Study:
         return record.ended is not None and record.key not in self.running
 
     def record(self, key: Key) -> Record:
-        return self.running.get(key) or _to_record(key[0], self.storage.get_trial(self._trial_id(key)))
+        return self.running.get(key) or _to_record(key[0], *next(self._rows[key[0]].read(key[1])))
 
     def records(self, stage: Stage = "search") -> Iterator[Record]:
-        for trial in self.storage.get_all_trials(self._ids[stage], deepcopy=False):
-            self._distributions = trial.distributions | self._distributions
-            yield _to_record(stage, trial)
+        return (_to_record(stage, *row) for row in self._rows[stage].read())
 
     @property
     def folder(self) -> Location:
@@ -132,8 +122,9 @@ class Study:
     def as_optuna(self) -> optuna.Study:
         return optuna.load_study(study_name=self.name, storage=self.storage)
 
-    def _trial_id(self, key: Key) -> int:
-        return self.storage.get_trial_id_from_study_id_trial_number(self._ids[key[0]], key[1])
+    @cached_property
+    def _distributions(self) -> dict[str, BaseDistribution]:
+        return self._rows["search"].first_distributions()
 
     def _column(self, label: str, distribution: BaseDistribution) -> str:
         """Optuna refuses new choices or a new scale under an old name, so an edited param gets a second column."""
@@ -157,8 +148,8 @@ def _delete_studies(storage: optuna.storages.RDBStorage, name: str) -> None:
             continue
 
 
-def _to_record(stage: Stage, trial: FrozenTrial) -> Record:
-    state = next(name for name, optuna_state in STATES.items() if optuna_state == trial.state)
-    result = dict(trial.user_attrs["result"]) if state != "running" else {}
+def _to_record(stage: Stage, number: int, stored_state: TrialState, attributes: dict[str, Any]) -> Record:
+    state = next(name for name, optuna_state in STATES.items() if optuna_state == stored_state)
+    result = attributes.get("result", {})
     curve = [Point(**point) for point in result.pop("curve", [])]
-    return Record(stage, number=trial.number, state=state, curve=curve, **trial.user_attrs["plan"], **result)
+    return Record(stage, number=number, state=state, curve=curve, **attributes["plan"], **result)

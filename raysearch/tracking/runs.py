@@ -55,8 +55,8 @@ class Runs:
         whole = [r for r in records if is_embedded and r.number not in self._runs and self.study.is_over(r)]
         if whole:
             runs = [(self._heading(record), entries.final_entry(self.study, record, 0)) for record in whole]
-            for record, run_id in zip(whole, insert_runs(self.client, self.experiment, runs), strict=True):
-                self._keep(record.number, _Run(run_id, STATUS[record.state]))
+            ids = insert_runs(self.client, self.experiment, runs)
+            self._keep({r.number: _Run(run_id, STATUS[r.state]) for r, run_id in zip(whole, ids, strict=True)})
         for record in records:
             self._write_trial(record)
 
@@ -124,7 +124,7 @@ class Runs:
             if number in self._runs:  # a creation that timed out, was repeated, and then took effect after all
                 self.client.delete_run(found.info.run_id)
             else:
-                self._keep(number, _Run(found.info.run_id, found.info.status, points_written=None))
+                self._keep({number: _Run(found.info.run_id, found.info.status, points_written=None)})
 
     def _heading(self, record: Record) -> Heading:
         return entries.trial_heading(self.study, record, self.parent)
@@ -132,13 +132,14 @@ class Runs:
     def _run(self, number: int, heading: Heading) -> _Run:
         if number not in self._runs:
             created = self.client.create_run(self.experiment, heading.started, heading.tags, heading.name)
-            self._keep(number, _Run(created.info.run_id, "RUNNING"))
+            self._keep({number: _Run(created.info.run_id, "RUNNING")})
         return self._runs[number]
 
-    def _keep(self, number: int, run: _Run) -> None:
-        self._runs[number] = run
-        if number != PARENT and self.study.attributes.get(f"mlflow/{number}") != run.id:
-            self.study.set(f"mlflow/{number}", run.id)
+    def _keep(self, runs: dict[int, _Run]) -> None:
+        self._runs.update(runs)
+        ids = {f"mlflow/{number}": run.id for number, run in runs.items() if number != PARENT}
+        if new := {name: run_id for name, run_id in ids.items() if self.study.attributes.get(name) != run_id}:
+            self.study.update(new)
 
     def _log(self, run: str, entry: Entry) -> None:
         params, tags = [Param(*each) for each in entry.params.items()], [RunTag(*each) for each in entry.tags.items()]

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import webbrowser
 from contextlib import suppress
@@ -35,15 +36,17 @@ def serve(settings: Settings, name: str | None, port: int | None) -> None:
     command += ["--uvicorn-opts", "--log-level warning"]
     variables = {"MLFLOW_BACKEND_STORE_URI": settings.mlflow_uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     variables |= {"MLFLOW_LOGGING_LEVEL": "WARNING", "PYTHONWARNINGS": "ignore"}
-    with stopping_on_signals():
-        server = subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.DEVNULL, process_group=0)
+    # The server logs tracebacks for features that the page merely asks about.
+    with stopping_on_signals(), tempfile.TemporaryFile("w+") as log:
+        server = subprocess.Popen(command, env=os.environ | variables, stdout=log, stderr=log, process_group=0)
         try:
             while server.poll() is None and not _is_taken(port):
                 time.sleep(0.2)
             if server.poll() is None:
                 _announce(f"http://{HOST}:{port}{page}")
-                say("Press Ctrl-C to stop the MLflow UI.")
-            raise RaysearchError(f"the MLflow server ended with status {server.wait()}")
+                say("The + beside a search shows its trials. Press Ctrl-C to stop the MLflow UI.")
+            status, _ = server.wait(), log.seek(0)
+            raise RaysearchError(f"the MLflow server ended with status {status}:\n{log.read()[-2000:]}")
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(server.pid, signal.SIGKILL)
@@ -57,7 +60,8 @@ def _page(settings: Settings, name: str | None) -> str:
     )
     if not tracked:
         return "/"
-    return f"/#/experiments/{tracked[-1].attributes['mlflow']['experiment']}/runs?viewStateShareKey={VIEW}"
+    experiment = tracked[-1].attributes["mlflow"]["experiment"]
+    return f"/#/experiments/{experiment}/runs?workflowType=machine_learning&viewStateShareKey={VIEW}"
 
 
 def _announce(address: str) -> None:

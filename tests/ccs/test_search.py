@@ -47,8 +47,9 @@ def test_no_probe_sees_a_training_label_and_no_choice_a_test_label(search, tmp_p
     )
 
 
-def test_a_whole_search_runs_without_labels(search, tmp_path):
-    result = search_here(search, set={**own_folder(tmp_path / "data", lambda *_: None), "maximize": "val/separation"})
+@pytest.mark.parametrize("metric", ["val/zero_shot_agreement", "val/separation"])
+def test_a_whole_search_runs_without_labels(search, tmp_path, metric):
+    result = search_here(search, set={**own_folder(tmp_path / "data", lambda *_: None), "maximize": metric})
     assert (set(result.test), result.baselines) == ({"separation"}, {})
 
 
@@ -81,6 +82,10 @@ def test_a_search_across_models_prepares_each_once_and_transfers(search, tiny, t
     assert "The test questions are from generated." in result.notes
 
 
+def test_a_search_without_test_questions_counts_no_look_at_them(search):
+    assert search_here(search, set={"data.test": 0}).times_tested == 0
+
+
 def test_changed_questions_are_not_mixed_with_old_trials(search, tmp_path):
     data = own_folder(tmp_path / "data")
     search_here(search, set=data)
@@ -88,6 +93,13 @@ def test_changed_questions_are_not_mixed_with_old_trials(search, tmp_path):
     file.write_text(file.read_text().replace("Where", "And where"))
     with pytest.raises(InputError, match="its data or model is not what its trials ran on"):
         search_here(search, set={**data, "trials": 7})
+
+
+def test_more_activations_than_a_worker_holds_are_refused_before_extraction(search, tmp_path, settings):
+    (tmp_path / "config.json").write_text(json.dumps({"num_layers": 3, "d_model": 2**24}))
+    with pytest.raises(InputError, match=r"data\.train: .* 40 questions .* at most 32"):
+        search_here(search, set={"data.model": str(tmp_path)})
+    assert not settings.cache.sizes()
 
 
 def test_a_layer_that_the_model_lacks_is_refused_at_once(search):

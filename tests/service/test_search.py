@@ -176,3 +176,14 @@ def test_workers_are_sized_from_the_nodes_that_are_or_may_be_there(settings, mon
     assert runtime.demand(share) == 16
     with pytest.raises(InputError, match="no node has"):
         runtime.share(1, 1, gpus=4)
+
+
+def test_optuna_reads_what_was_written_to_its_tables():
+    params = {"x": {"min": 0.01, "max": 1.0, "log": True}, "kind": {"values": ["a", 2]}, "n": {"min": 1, "max": 9}}
+    result = search_here(toy("curve", params=params, trials=20))
+    trials = result.study.trials
+    assert {record.state for record in result.records} == {"complete", "pruned"}
+    for trial, record in zip(trials, result.records, strict=True):
+        assert (trial.number, trial.params, trial.state.name) == (record.number, record.config, record.state.upper())
+        assert trial.value == (record.metrics["loss"] if record.state == "complete" else None)
+        assert trial.datetime_complete.timestamp() == pytest.approx(record.ended, abs=1e-3)

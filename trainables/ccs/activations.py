@@ -25,7 +25,7 @@ class Activations:
             len(self.details["extractor"]["layers"]),
             DTYPES[self.details["extractor"]["precision"]],
         )
-        self.layout, self.labels = cache(self._layout), cache(self._labels)
+        self.layout, self.labels, self.zero_shot = cache(self._layout), cache(self._labels), cache(self._zero_shot)
         held = lru_cache(max(3, HELD_STATEMENTS // self.layout("train").present.numel()))
         self.scaler, self.vectors, self.batches = cache(self._scaler), held(self._vectors), held(self._batches)
         self._training_layer = lru_cache(1)(lambda layer: self.tensor("train", f"layer_{layer}"))
@@ -42,6 +42,11 @@ class Activations:
     def _labels(self, split: str) -> Tensor:
         """-1 where there is none."""
         return torch.tensor(self.column(f"{split}_questions", "answer"), device=self.device)
+
+    def _zero_shot(self, split: str) -> Tensor | None:
+        """The model's own log-probability for each option, averaged over the views that the probes have."""
+        claims = self.tensor(split, "zero_shot")[:, :, :, 0].flatten(0, 2).T
+        return None if claims.isnan().any() else self.layout(split).by_option(claims.contiguous())
 
     def _scaler(self, layer: int) -> Scaler:
         return Scaler.fit(self._training_layer(layer), self.layout("train"))

@@ -23,12 +23,14 @@ if TYPE_CHECKING:
 EXTRACTOR = "trainables.ccs.extraction.extractor:Extractor"
 QUESTIONS_PER_SHARD = 32
 SAMPLING_VERSION = 1  # raise it when files are read or split differently
+MOST_NUMBERS = 2**31  # in one layer of one split, which a worker holds whole
 FLAN_WAS_TUNED_ON = ("race", "arc_easy", "arc_challenge", "cosmos_qa")
 
 
 def prepare(data: "Data", cache: Cache) -> Prepared:
     splits, notes = read_splits(data, cache)
     model = find_model(data.model, data.revision)
+    _check_size(data, splits, model.width or 1)
     options = {
         "model": model.name,
         "revision": model.revision,
@@ -118,6 +120,17 @@ def _sample(data: "Data", cache: Cache) -> tuple[dict[str, list[Question]], list
         f"The test questions are from {data.test_dataset}.",
         *test_notes,
     ]
+
+
+def _check_size(data: "Data", splits: dict[str, list[Question]], width: int) -> None:
+    views = data.orders * len(data.wording.endings) * (1 + data.wording.negations)
+    for split, rows in splits.items():
+        each = views * width * max((len(question.options) for question in rows), default=0)
+        if len(rows) * each > MOST_NUMBERS:
+            raise InputError(
+                f"data.{split}: one layer's activations for {len(rows):,} questions are too many for a worker to hold; "
+                f"with this model and these prompts, take at most {MOST_NUMBERS // each:,}"
+            )
 
 
 def _notes(data: "Data") -> list[str]:

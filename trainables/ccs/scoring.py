@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from matplotlib.figure import Figure
-from torch import Tensor
 
 from raysearch.storage import Location
 from raysearch.trainable import Scores
@@ -42,19 +41,13 @@ def score_test(activations: Activations, params: Any, files: Mapping[str, bytes]
 
     baselines = {"chance": {"accuracy": torch.where(labels >= 0, 1 / layout.counts.double(), torch.nan).tolist()}}
     rivals = {
-        "zero_shot": zero_shot_scores(activations, "test"),
+        "zero_shot": activations.zero_shot("test"),
         "supervised": supervised_scores(activations, layer, "test", PENALTIES),
     }
     baselines |= {name: {"accuracy": correct(own, labels).tolist()} for name, own in rivals.items() if own is not None}
     if rivals["zero_shot"] is None:
         notes.append("There is no zero-shot baseline: this model has no vocabulary head to answer with.")
     return Scores({"accuracy": correct(scores, labels).tolist()}, groups, baselines, artifacts, notes, (0, 1))
-
-
-def zero_shot_scores(activations: Activations, split: str) -> Tensor | None:
-    """The model's own log-probability for each option, averaged over the views that the probes have."""
-    claims = activations.tensor(split, "zero_shot")[:, :, :, 0].flatten(0, 2).T
-    return None if claims.isnan().any() else activations.layout(split).by_option(claims.contiguous())
 
 
 class _Unsaved(Trial):
@@ -71,13 +64,13 @@ def _layer_plot(activations: Activations, params: Any) -> bytes:
     figure = Figure((6, 3), dpi=130, layout="constrained")
     axes = figure.subplots()
     axes.plot(layers, [trial.metrics[metric] for trial in trials], "o-", label="a quick linear probe")
-    if metric == "val/accuracy" and (own := zero_shot_scores(activations, "validation")) is not None:
+    if metric == "val/accuracy" and (own := activations.zero_shot("validation")) is not None:
         axes.axhline(
             float(correct(own, activations.labels("validation")).nanmean()), color="grey", ls="--", label="zero-shot"
         )
     axes.axvline(layer_number(params.layer, activations.depth), color="tab:orange", lw=1, label="the winner's layer")
     axes.set(xlabel="layer", ylabel=metric, xticks=layers)
-    axes.legend(frameon=False)
+    figure.legend(frameon=False, loc="outside upper center", ncols=3)
     picture = io.BytesIO()
     figure.savefig(picture, format="png")
     return picture.getvalue()

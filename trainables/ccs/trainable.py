@@ -56,9 +56,11 @@ class CCS(Trainable):
         train(loaded, trials)
 
     def test(self, loaded: "Activations", params: Any, files: Mapping[str, bytes]) -> Scores | None:
+        if not loaded.column("test_questions", "id"):
+            return None
         from trainables.ccs.scoring import score_test
 
-        return score_test(loaded, params, files) if len(loaded.column("test_questions", "id")) else None
+        return score_test(loaded, params, files)
 
     def predictor(self, data: Any, details: dict[str, Any], params: Any, files: Mapping[str, bytes]) -> Predictor:
         from trainables.ccs import prediction

@@ -7,7 +7,7 @@ from statistics import fmean
 from raysearch.identity import seed_from
 from raysearch.trial import Trial
 from trainables.ccs.activations import Activations, layer_number
-from trainables.ccs.answering import Answerer, correct, has_collapsed, separation
+from trainables.ccs.answering import Answerer, answers, correct, has_collapsed, separation
 from trainables.ccs.fitting import Fit, fit_together
 from trainables.ccs.losses import Binary, Multiclass
 from trainables.ccs.probe import Probes
@@ -50,6 +50,8 @@ class _Run:
         self.answerer = Answerer.oriented(activations.scaler(self.layer), [fit.best for fit in self.fits], *train)
         scores = self.answerer.scores(activations.vectors("validation", self.layer), activations.layout("validation"))
         metrics = {"val/accuracy": float(correct(scores, labels).nanmean())} if (labels >= 0).any() else {}
+        if (own := activations.zero_shot("validation")) is not None:
+            metrics["val/zero_shot_agreement"] = float(correct(scores, answers(own)).mean())
         metrics |= {"val/separation": float(separation(scores).mean()), "val/collapsed": has_collapsed(scores)}
         metrics |= {f"train/{name}": fmean(fit.losses[name] for fit in self.fits) for name in self.fits[0].losses}
         self.trial.report(metrics, step=epoch)
