@@ -1,4 +1,4 @@
-description: Small readers on a generated task; needs no data set or download, about three minutes
+description: Small readers on a generated task; needs no data set or download, about four minutes
 extends: reader-squad
 data:
   dataset: generated

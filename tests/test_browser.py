@@ -43,11 +43,11 @@ def test_both_kinds_of_search_in_the_ui_and_the_report(page, tiny):
         for result, picture in zip(results, ("by-layer.png", "attention.png"), strict=True):
             ids, rows = result.store.attributes["mlflow"], result.trial_rows()
             experiment = f"{base}/#/experiments/{ids['experiment']}"
+            page.goto("about:blank")
             page.goto(f"{experiment}/runs?{address.partition('?')[2]}")
-            page.reload()
             expect(page.get_by_role("grid").get_by_role("link", name=result.name, exact=True)).to_be_visible()
             expect(page.get_by_role("columnheader", name=result.objectives[0].metric).first).to_be_visible()
-            page.get_by_role("gridcell").locator("span[role=button]").first.click()
+            page.get_by_role("gridcell").locator("button[data-component-id*=runnamecell]").click()
             expect(page.get_by_role("link", name="trial 2", exact=True)).to_be_visible()
 
             page.goto(f"{experiment}/runs?searchFilter=tags.state%3D'complete'")

@@ -33,7 +33,7 @@ def insert_runs(client: Any, experiment: str, runs: Sequence[Whole]) -> list[str
         distinct = {repr(metric): metric for metric in entry.metrics}  # by text, since NaN equals nothing
         points = [_point(store, *metric) for metric in distinct.values()]
         latest = {p["key"]: p for p in sorted(points, key=lambda p: (p["step"], p["timestamp"], p["value"]))}
-        rows = {
+        rows: dict[Any, list[dict[str, Any]]] = {
             SqlRun: [about | place | source],
             SqlTag: [{"key": key, "value": value} for key, value in tags.items()],
             SqlParam: [{"key": key, "value": value} for key, value in entry.params.items()],

@@ -65,7 +65,8 @@ def test_the_try_with_the_lowest_nll_is_kept(loaded, tmp_path):
 
 
 def test_the_reader_learns_the_generated_task():
-    result = search_here("reader-demo", set={"trials": 1, "params.tries": 1, "finals": False, "data.test": 200})
+    params = {"tries": 1, "epochs": 3, "hidden_size": 32, "optimizer": "adadelta", "learning_rate": 1.4, "dropout": 0}
+    result = search_here("reader-demo", set={"trials": 1, "params": params, "finals": False, "data.test": 200})
     assert result.test["f1"]["low"] > result.baselines["abstain"]["f1"]["high"] + 20
     assert set(result.test) == set(result.baselines["abstain"]) == {"em", "f1", "answerable_f1", "avna"}
 
