@@ -29,8 +29,9 @@ def seconds(work):
 
 @cache
 def _peak():
-    square = torch.randn(2048, 2048, dtype=DTYPES[resolve_precision()], device=best_device())
-    return 2 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(10))
+    size = 8192 if torch.cuda.is_available() else 2048
+    square = torch.randn(size, size, dtype=DTYPES[resolve_precision()], device=best_device())
+    return 2 * size**3 / min(seconds(lambda: square @ square) for _ in range(10))
 
 
 def show_share_of_peak(what, flops, duration):

@@ -12,19 +12,20 @@ from raysearch.settings import Settings
 from trainables.batching import by_token_count, pad
 from trainables.ccs.extraction.extractor import Extractor
 from trainables.ccs.fields import Data
-from trainables.ccs.preparation import extractor_rows, read_splits
-from trainables.hardware import DTYPES, resolve_precision
+from trainables.ccs.preparation import QUESTIONS_PER_SHARD, extractor_rows, read_splits
+from trainables.hardware import DTYPES, batch_tokens, resolve_precision
 from trainables.hub import find_model
 
 MODELS = ("google/flan-t5-small", "distilbert/distilgpt2", "distilbert/distilbert-base-uncased")
-QUESTIONS, PAPERS_QUESTIONS = 16, 2  # the paper's way pads to 512, so every question takes it as long
+# The paper's way pads to 512, so every question takes it as long. A GPU gets a whole shard.
+QUESTIONS, PAPERS_QUESTIONS = (QUESTIONS_PER_SHARD, 8) if torch.cuda.is_available() else (16, 2)
 
 
 @torch.inference_mode()
 def sorted_batches(net, sets):
     """What a careful user would write: no padding to speak of and no vocabulary head, but no shared work."""
     pairs = [(each.source, row) for each in sets for row in each.rows]
-    for batch in by_token_count([len(source or row) for source, row in pairs], 2048):
+    for batch in by_token_count([len(source or row) for source, row in pairs], max(2048, batch_tokens(net.device))):
         ids, mask = pad([pairs[index][0] or pairs[index][1] for index in batch], 0, net.device)
         endings = (
             {"decoder_input_ids": pad([pairs[index][1] for index in batch], 0, net.device)[0]} if pairs[0][0] else {}
@@ -56,7 +57,7 @@ def measure(name, precision, rows):
     def timed(work, count):
         """Each round takes new questions, the same for all."""
         rounds = (rows[start : start + count] for start in range(QUESTIONS, len(rows), QUESTIONS))
-        work(rows[:1])
+        work(rows[: count if torch.cuda.is_available() else 1])
         return lambda: seconds(lambda: work(next(rounds))) / count
 
     contenders = {

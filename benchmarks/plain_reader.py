@@ -11,6 +11,8 @@ from trainables.reader.mnemonic import MnemonicReader
 
 def read(model, batch):
     """Log-probabilities of the start and of the end."""
+    context, question = (texts._replace(lengths=texts.lengths.cpu()) for texts in (batch.context, batch.question))
+    batch = batch._replace(context=context, question=question)
     return (mnemonic if isinstance(model, MnemonicReader) else bidaf)(model, batch)
 
 

@@ -28,14 +28,18 @@ def main():
 
     for hidden, timed_epochs, cohort in ((0, 100, 16), (64, 10, 2)):
         early = Params(hidden_size=hidden, learning_rate=0.01, epochs=EPOCHS)
-        short = early.model_copy(update={"epochs": timed_epochs, "tolerance": 0, "halve_tries": False})
+        own_epochs = EPOCHS if x.is_cuda else timed_epochs
+        papers, short = (
+            early.model_copy(update={"epochs": epochs, "tolerance": 0, "halve_tries": False})
+            for epochs in (timed_epochs, own_epochs)
+        )
 
-        def scaled(work, trials, epochs=timed_epochs):
+        def scaled(work, trials, epochs=own_epochs):
             work()
             return lambda: seconds(work) / trials * EPOCHS / epochs
 
         contenders = {
-            "the paper's loop": scaled(lambda p=short: plain_ccs.trial(x, p), 1),
+            "the paper's loop": scaled(lambda p=papers: plain_ccs.trial(x, p), 1, timed_epochs),
             "tries fused": scaled(lambda p=short: ours(p, 1), 1),
             f"{cohort} trials fused": scaled(lambda p=short, n=cohort: ours(p, n), cohort),
             "the default: also halving tries and stopping on convergence": scaled(
@@ -43,7 +47,7 @@ def main():
             ),
         }
         times = compare(
-            f"Probes of hidden size {hidden}; all but the default scaled from {timed_epochs} epochs to {EPOCHS}",
+            f"Probes of hidden size {hidden}; {timed_epochs} epochs of the loop, {own_epochs} fused, scaled to {EPOCHS}",
             "trial",
             contenders,
         )

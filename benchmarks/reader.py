@@ -44,7 +44,8 @@ def ours(dataset, params, rows, count):
         chosen = [epoch[int((index + 0.5) * len(epoch) / count) + offset] for index in range(count)]
         return seconds(lambda: [learner.learn(reader.batch(train, own)) for own in chosen]) / sum(map(len, chosen))
 
-    measure()
+    for _ in range(2 if reader.device.type == "cuda" else 1):  # a GPU records a shape when it comes again
+        measure()
     return measure
 
 
@@ -53,7 +54,7 @@ def main():
     for model, hidden, batch_size in (("mnemonic", 100, 45), ("mnemonic", 48, 32), ("bidaf", 100, 64)):
         params = Params(model=model, hidden_size=hidden, batch_size=batch_size)
         rows = np.flatnonzero(dataset.split("train").lengths <= params.longest_context + 1)
-        count = 40 if torch.cuda.is_available() else 2
+        count = 20 if torch.cuda.is_available() else 2
         contenders = {
             "plain PyTorch": plain(dataset, params, rows, count),
             "raysearch": ours(dataset, params, rows, 4 * count),

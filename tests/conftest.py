@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings as hypothesis_settings
 
 import raysearch  # noqa: F401  silences the libraries before any test imports them
@@ -10,6 +11,7 @@ from tests.support import models
 
 hypothesis_settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 hypothesis_settings.load_profile("quick")
+torch.backends.cudnn.allow_tf32 = False  # the references are in true fp32
 for name in [name for name in os.environ if name.startswith(("RAYSEARCH_", "RAY_ADDRESS", "MLFLOW_TRACKING"))]:
     del os.environ[name]
 

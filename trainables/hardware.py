@@ -24,6 +24,11 @@ def resolve_precision(wanted: str = "auto") -> str:
     return "bf16" if native else "fp32"
 
 
+def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Without waiting for a GPU to finish what it is doing."""
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+
+
 def batch_tokens(device: torch.device) -> int:
     """How many tokens a frozen transformer takes at once: enough to fill a GPU, or to stay in a CPU's cache."""
     return 16384 if device.type == "cuda" else 512

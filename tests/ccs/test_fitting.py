@@ -10,8 +10,10 @@ from trainables.ccs.fitting import Fit, batches, fit_together
 from trainables.ccs.losses import Binary, Multiclass
 from trainables.ccs.probe import Probes, with_bias
 from trainables.ccs.views import Layout, Scaler
+from trainables.hardware import best_device
 
 WIDTH = 11
+DEVICE = best_device()
 PLAINLY = {"tolerance": 0, "halve_tries": False}
 
 
@@ -21,13 +23,13 @@ def vectors(seed, rivals=4, count=40):
 
 def new_fit(layer, seed, **params):
     params = Params(**params)
-    return Fit((layer, 0), Probes.random(params.tries, params.hidden_size, WIDTH, seed, "cpu"), params)
+    return Fit((layer, 0), Probes.random(params.tries, params.hidden_size, WIDTH, seed, DEVICE), params)
 
 
 def run(fits, layers, batch_size=None, loss=Multiclass, dtype=torch.float32):
-    present = torch.ones(layers[0].shape[1::-1], dtype=torch.bool)
+    present = torch.ones(layers[0].shape[1::-1], dtype=torch.bool, device=DEVICE)
     data = {
-        (layer, 0): batches(with_bias(x.transpose(0, 1), dtype), present, batch_size) for layer, x in enumerate(layers)
+        (layer, 0): batches(with_bias(x.to(DEVICE).transpose(0, 1), dtype), present, batch_size) for layer, x in enumerate(layers)
     }
     return [epoch for epoch, _ in fit_together(fits, data, loss)]
 
@@ -55,7 +57,7 @@ def test_fused_tries_equal_the_papers_equations(loss, plain_loss, rivals, hidden
         1,
         tries=3,
         hidden_size=hidden_size,
-        epochs=12,
+        epochs=16,
         learning_rate=0.02,
         weight_decay=0.3,
         confidence_weight=0.4,

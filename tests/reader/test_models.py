@@ -42,7 +42,7 @@ def set_up(precision="fp32", **params):
     )
     corpus.vectors = by_word(torch.randn(len(corpus.vocabulary), 5))
     reader = Reader(corpus, params, precision, {})
-    model = build_model(params, 5)
+    model = build_model(params, 5).to(reader.device)
     for weight in model.parameters():
         weight.data *= 3 if weight.ndim == 2 else 1  # so that attention is far from even
     return reader, model, lambda *rows: reader.batch(questions, np.array(rows or range(5)))
@@ -94,7 +94,7 @@ def test_features_mark_shared_words_and_follow_their_switches():
     words, features = reader.corpus.words(0), batch(0).context.features[0]
     assert features[:, 0].nonzero().tolist() == [[0]]
     assert features[1 : len(words) + 1, 1].tolist() == [word in reader.corpus.words(1) for word in words]
-    assert features[1 + words.index("."), 3] == pytest.approx(4 / len(words))
+    assert features[1 + words.index("."), 3].item() == pytest.approx(4 / len(words))
     assert not set_up(exact_match=False, term_frequency=False)[2](0).context.features[0, :, 1:].any()
 
 

@@ -124,7 +124,7 @@ def test_word_vectors_plain_gzipped_or_zipped(tmp_path):
 
 def test_frozen_vectors_are_each_words_mean_piece(tiny):
     encoder, text = WordEncoder(tiny["bert"], None, "fp32"), "The keyladder is in the attic"
-    pieces = encoder.tokenizer(text, return_tensors="pt")
-    states, words = encoder.net(input_ids=pieces.input_ids).last_hidden_state[0], torch.tensor(pieces.word_ids())
+    pieces = encoder.tokenizer(text, return_tensors="pt").to(encoder.net.device)
+    states, words = encoder.net(input_ids=pieces.input_ids).last_hidden_state[0].cpu(), torch.tensor(pieces.word_ids())
     expected = torch.nn.functional.layer_norm(torch.stack([states[words == word].mean(0) for word in range(6)]), [32])
     torch.testing.assert_close(encoder.encode(["A longer text, " * 9, text])[1].float(), expected, atol=5e-3, rtol=0)

@@ -12,11 +12,13 @@ from torch.optim.adamw import adamw
 from trainables.ccs.answering import answers
 from trainables.ccs.losses import Multiclass
 from trainables.ccs.probe import Probes
+from trainables.replay import Replays
 
 Source = tuple[int, int]  # a layer and a fold
 Loss = type[Multiclass]
 ADAMW: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
 FIRST_HALVING = 4  # epochs
+PLAIN_EPOCHS = 2  # after each check, before a GPU records its steps: the first checks come too soon for that to pay
 LEVEL = 0.25  # the share of all its progress that a loss may make in the latter half of a converged run
 
 
@@ -110,16 +112,18 @@ def fit_together(
     """
     shuffler, epoch = torch.Generator().manual_seed(0), 0
     stack = _Stack(fits, loss)
+    device = fits[0].probes.first.device
+    replays = Replays(device, PLAIN_EPOCHS)
     while stack.fits:
         epoch += 1
         for index in torch.randperm(len(data[stack.fits[0].source]), generator=shuffler).tolist():
-            stack.step({source: data[source][index] for source in stack.by_source})
+            replays.run(stack.step, {source: data[source][index] for source in stack.by_source})
         if due := [fit for fit in stack.fits if epoch.bit_count() == 1 or epoch == fit.params.epochs]:
             for fit in due:
                 logits = [batch.logits(fit.probes, batch.project(fit.probes.first), loss) for batch in data[fit.source]]
                 fit.check(torch.cat(logits, 2), loss, epoch)
             yield epoch, due
-            stack = _Stack([fit for fit in stack.fits if not fit.done], loss)
+            stack, replays = _Stack([fit for fit in stack.fits if not fit.done], loss), Replays(device, PLAIN_EPOCHS)
 
 
 class _Stack:

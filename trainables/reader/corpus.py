@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,23 +12,24 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
+from trainables.hardware import send
+
 LONGEST_WORD = 16  # characters
 ALPHABET = 256
 FEATURES = 4  # is the null token, matches as written, matches but for case and ending, term frequency
 STEM = 5  # characters
+GPU_WIDTH_STEP = 32  # tokens; padding is cheap there, and each new shape needs a new CUDA graph
 Vectors = Callable[[np.ndarray, np.ndarray], Tensor]  # from tokens' places in the corpus and their words
 
 
-@dataclass(frozen=True)
-class Texts:
+class Texts(NamedTuple):
     vectors: Tensor  # [batch, tokens, width], frozen
     features: Tensor  # [batch, tokens, FEATURES]
     words: Tensor  # [batch, tokens], rows of `Batch.spellings`
-    lengths: Tensor  # [batch], on the CPU
+    lengths: Tensor  # [batch]
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     context: Texts  # each starts with the null token, which stands for "no answer"
     question: Texts
     spellings: Tensor  # [distinct words, LONGEST_WORD], longest first, padded with 0
@@ -89,7 +91,9 @@ class Corpus:
     def batch(
         self, questions: Questions, rows: np.ndarray, features: Features, dtype: torch.dtype, device: torch.device
     ) -> Batch:
-        places = [self._places(questions.context[rows], null=1), self._places(questions.question[rows], null=0)]
+        on_gpu = device.type == "cuda"
+        step = GPU_WIDTH_STEP if on_gpu else 1
+        places = [self._places(questions.context[rows], 1, step), self._places(questions.question[rows], 0, step)]
         words = [np.where(own >= 0, self.word_at[own], -1) for own in places]
         distinct, inverse = np.unique(np.concatenate(words, 1), return_inverse=True)
         order = np.argsort(-self._word_lengths[distinct], kind="stable")
@@ -106,25 +110,16 @@ class Corpus:
                 flags[..., 3] = features.frequency[own]
             flags *= is_real[..., None]
             flags[:, 0, 0] = side == 0
-            vectors = self.vectors(own, words[side]).to(device, dtype) * torch.from_numpy(is_real[..., None]).to(device)
-            lengths = torch.from_numpy(is_real.sum(1) + (side == 0))
-            sides.append(
-                Texts(
-                    vectors,
-                    torch.from_numpy(flags).to(device, dtype),
-                    torch.tensor(spelled[side], device=device),
-                    lengths,
-                )
-            )
-        spellings = self._spellings[distinct[order]] * (
-            np.arange(LONGEST_WORD) < self._word_lengths[distinct[order], None]
-        )
-        return Batch(
-            sides[0],
-            sides[1],
-            torch.tensor(spellings, dtype=torch.long, device=device),
-            torch.tensor(questions.targets[rows], device=device),
-        )
+            arrays = is_real[..., None], flags, spelled[side], is_real.sum(1) + (side == 0)
+            mask, sent_flags, *rest = (send(torch.from_numpy(array), device) for array in arrays)
+            vectors = send(self.vectors(own, words[side]), device).to(dtype) * mask
+            sides.append(Texts(vectors, sent_flags.to(dtype), *rest))
+        in_order = distinct[order]
+        if on_gpu:
+            in_order = np.pad(in_order, (0, (1 << (len(in_order) - 1).bit_length()) - len(in_order)), "edge")
+        spellings = self._spellings[in_order] * (np.arange(LONGEST_WORD) < self._word_lengths[in_order, None])
+        sent_spellings, targets = (send(torch.from_numpy(own), device) for own in (spellings, questions.targets[rows]))
+        return Batch(sides[0], sides[1], sent_spellings.long(), targets)
 
     @cached_property
     def frequency_in_text(self) -> np.ndarray:
@@ -150,10 +145,10 @@ class Corpus:
     def _tokens(self, text: int) -> slice:
         return slice(self.first[text], self.first[text] + self.lengths[text])
 
-    def _places(self, texts: np.ndarray, null: int) -> np.ndarray:
+    def _places(self, texts: np.ndarray, null: int, step: int) -> np.ndarray:
         """Each token's place in the corpus, or -1 for the null token and padding: [texts, width]."""
         lengths = self.lengths[texts, None]
-        steps = np.arange(int(padded_width(lengths.max() + null))) - null
+        steps = np.arange(-(-int(padded_width(lengths.max() + null)) // step) * step) - null
         return np.where((steps >= 0) & (steps < lengths), self.first[texts, None] + steps, -1)
 
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from raysearch.identity import seed_from
 from trainables.reader.corpus import Batch
 from trainables.reader.reader import Reader, build_model, span_nll
+from trainables.replay import Replays
 from trainables.weights import prefixed, unprefixed
 
 DEFAULT_RATES = {"adam": 2e-3, "adadelta": 0.5}
@@ -27,6 +28,7 @@ class Learner:
         self._weights, self._averages = (list[Tensor](each.parameters()) for each in (self.model, self.average))
         self._rate = params.learning_rate or DEFAULT_RATES[params.optimizer]
         self._span_weights = torch.tensor([params.start_weight, params.end_weight], device=reader.device)
+        self._replays = Replays(reader.device)
         self.optimizer: torch.optim.Optimizer
         if params.optimizer == "adam":
             self.optimizer = torch.optim.AdamW(
@@ -41,16 +43,14 @@ class Learner:
         """Takes one step, and returns its loss."""
         _seed_dropout(seed_from(self.seed, self.step), self.reader.device)  # so a checkpoint needs no random state
         self.optimizer.param_groups[0]["lr"] = self._rate * self._schedule()
-        self.optimizer.zero_grad()
-        losses = span_nll(self.reader.read(self.model.train(), batch), batch.targets) @ self._span_weights
-        loss = (losses * torch.where(batch.targets[:, 0] == 0, self.params.no_answer_weight, 1.0)).mean()
-        loss.backward()
-        nn.utils.clip_grad_norm_(self._weights, LARGEST_GRADIENT, foreach=True)
+        loss, gradients = self._replays.run(self._loss_and_gradients, batch)
+        for weight, gradient in zip(self._weights, gradients, strict=True):
+            weight.grad = gradient
         self.optimizer.step()
         self.step += 1
         with torch.no_grad():
             torch._foreach_lerp_(self._averages, self._weights, max(1 - AVERAGE_DECAY, 9 / (9 + self.step)))
-        return loss.detach()
+        return loss.clone()
 
     def state(self) -> dict[str, Tensor]:
         tensors = prefixed("model", self.model.state_dict()) | prefixed("average", self.average.state_dict())
@@ -66,6 +66,14 @@ class Learner:
         }
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": state})
         self.step = int(tensors["step"])
+
+    def _loss_and_gradients(self, batch: Batch) -> tuple[Tensor, list[Tensor | None]]:
+        self.optimizer.zero_grad()
+        losses = span_nll(self.reader.read(self.model.train(), batch), batch.targets) @ self._span_weights
+        loss = (losses * torch.where(batch.targets[:, 0] == 0, self.params.no_answer_weight, 1.0)).mean()
+        loss.backward()
+        nn.utils.clip_grad_norm_(self._weights, LARGEST_GRADIENT, foreach=True)
+        return loss.detach(), [weight.grad for weight in self._weights]
 
     def _schedule(self) -> float:
         done = self.step / self.steps

@@ -1,26 +1,36 @@
 """Recurrent layers over padded batches, whose results do not depend on the padding."""
 
+import warnings
+from functools import cache, cached_property
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from trainables.reader.corpus import ALPHABET
+
+WIDEST_IN_KERNEL = 128  # above it, the recurrent weights do not fit on the chip
+KERNEL_TOLERANCE = 0.03  # of each result's norm; bf16 alone is off by about a fifth of it
+
+# cuDNN copies the weights when it is given one direction's, which is cheap.
+warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
 
 
 class Padding:
     """What the layers need to know about one batch's lengths, worked out once."""
 
     def __init__(self, lengths: Tensor, like: Tensor) -> None:
-        batch, width = like.shape[:2]
-        steps = torch.arange(width)
-        self.lengths, real = lengths, steps < lengths[:, None]
-        self.bias = torch.where(real, 0, -1e4).to(like)  # [batch, tokens], to add before a softmax
-        # Row orders that take [batch, tokens] to [tokens, batch], forwards and with each text reversed, and back.
-        reverse, rows = torch.where(real, lengths[:, None] - 1 - steps, steps), torch.arange(batch)[:, None]
-        self.to_time = [(rows * width + order).T.flatten() for order in (steps, reverse)]
-        self.from_time = [(order * batch + rows).flatten() for order in (steps, reverse)]
+        self.lengths, self._steps = lengths, torch.arange(like.shape[1], device=like.device)
+        self._real = self._steps < lengths[:, None]
+        self.bias = torch.where(self._real, 0, -1e4).to(like)  # [batch, tokens], to add before a softmax
+
+    @cached_property
+    def orders(self) -> list[tuple[Tensor, Tensor]]:
+        """Row orders that take [batch, tokens] to [tokens, batch] and back: forwards, and with each text reversed."""
+        (batch, width), steps = self._real.shape, self._steps
+        reverse = torch.where(self._real, self.lengths[:, None] - 1 - steps, steps)
+        rows = torch.arange(batch, device=steps.device)[:, None]
+        return [((rows * width + order).T.flatten(), (order * batch + rows).flatten()) for order in (steps, reverse)]
 
 
 class _Reorder(torch.autograd.Function):
@@ -44,18 +54,50 @@ class BiLSTM(nn.Module):
 
     def forward(self, x: Tensor, padding: Padding) -> Tensor:
         """[batch, tokens, inputs] to [batch, tokens, 2 * hidden]. What stands at padded places is meaningless."""
-        x, (batch, width) = self.drop(x), x.shape[:2]
-        if x.is_cuda:  # cuDNN is at its best on packed sequences
-            packed = pack_padded_sequence(x, padding.lengths, batch_first=True, enforce_sorted=False)
-            return pad_packed_sequence(self.lstm(packed)[0], True, total_length=width)[0].to(x.dtype)
-        # Packing shuts oneDNN out, so each direction runs unpacked, with the padding last.
-        weights = [weight.to(x.dtype) for weight in self.lstm.parameters()]
-        zero, outputs = x.new_zeros(1, batch, self.lstm.hidden_size), []
-        for own, there, back in zip((weights[:4], weights[4:]), padding.to_time, padding.from_time, strict=True):
-            steps = _Reorder.apply(x.flatten(0, 1), there, back).unflatten(0, (width, batch))
-            states = torch.lstm(steps, (zero, zero), own, True, 1, 0.0, self.training, False, False)[0]
-            outputs.append(_Reorder.apply(states.flatten(0, 1), back, there))
-        return torch.cat(outputs, 1).unflatten(0, (batch, width))
+        x = self.drop(x)
+        if x.is_cuda and x.dtype == torch.bfloat16 and kernel_works(self.lstm.hidden_size):
+            from trainables.reader.lstm_kernel import bilstm
+
+            return bilstm(self.lstm, x, padding.lengths)
+        with torch.autocast("cuda", enabled=False):  # cuDNN has no bf16 LSTM
+            return _each_way(self.lstm, x.float() if x.is_cuda else x, padding).to(x.dtype)
+
+
+def _each_way(lstm: nn.LSTM, x: Tensor, padding: Padding) -> Tensor:
+    """Packing shuts out oneDNN and CUDA graphs, so each direction runs unpacked, with the padding last."""
+    weights, (batch, width) = [weight.to(x.dtype) for weight in lstm.parameters()], x.shape[:2]
+    zero, outputs = x.new_zeros(1, batch, lstm.hidden_size), []
+    for own, (there, back) in zip((weights[:4], weights[4:]), padding.orders, strict=True):
+        steps = _Reorder.apply(x.flatten(0, 1), there, back).unflatten(0, (width, batch))
+        states = torch.lstm(steps, (zero, zero), own, True, 1, 0.0, lstm.training, False, False)[0]
+        outputs.append(_Reorder.apply(states.flatten(0, 1), back, there))
+    return torch.cat(outputs, 1).unflatten(0, (batch, width))
+
+
+@cache
+def kernel_works(hidden: int) -> bool:
+    """Whether the Triton kernel builds, fits this GPU, and agrees with cuDNN in output and gradients."""
+    if hidden > WIDEST_IN_KERNEL:
+        return False
+    with torch.random.fork_rng([]), torch.enable_grad(), torch.autocast("cuda", enabled=False):
+        torch.default_generator.manual_seed(0)
+        lstm, lengths = nn.LSTM(8, hidden, bidirectional=True).cuda(), torch.arange(1, 21).cuda()
+        x, pull = torch.randn(20, 24, 8).cuda().requires_grad_(), torch.randn(20, 24, 2 * hidden).cuda()
+        padding = Padding(lengths, x)
+
+        def results(states: Tensor) -> list[Tensor]:
+            real = states * (padding.bias == 0)[..., None]
+            return [real, *torch.autograd.grad((real * pull).sum(), [x, *lstm.parameters()])]
+
+        plain = results(_each_way(lstm, x, padding))
+        try:
+            from trainables.reader.lstm_kernel import bilstm
+
+            fast = results(bilstm(lstm, x.bfloat16(), lengths))
+        except Exception as error:  # no Triton, no C compiler, or too little shared memory
+            warnings.warn(f"using cuDNN, since the LSTM kernel does not run here: {error!r:.200}", stacklevel=2)
+            return False
+    return all((own - true).norm() <= KERNEL_TOLERANCE * true.norm() for own, true in zip(fast, plain, strict=True))
 
 
 class SequenceDropout(nn.Dropout):
@@ -78,14 +120,15 @@ class Speller(nn.Module):
         self.gru = nn.GRU(self.TABLE_WIDTH, hidden, batch_first=True, bidirectional=True)
 
     def forward(self, spellings: Tensor) -> Tensor:
-        """[words, characters], longest first, to [words, 2 * hidden]. Both directions step together."""
-        weights = list(self.gru.parameters())
+        """[words, characters], longest first, to [words, 2 * hidden]. On a CPU, a word drops out as it ends."""
+        real, places = spellings > 0, torch.arange(spellings.shape[1], device=spellings.device)
+        last = real.sum(1, True) - 1
+        backwards, weights = spellings.gather(1, (last - places).clamp_min(0)), list(self.gru.parameters())
+        if spellings.is_cuda:  # a CUDA graph needs shapes that do not depend on the words
+            sides = zip((spellings, backwards), (weights[:4], weights[4:]), strict=True)
+            return torch.cat([self._last_state(characters, own, last) for characters, own in sides], 1)
         w_in, w_state, b_in, b_state = (torch.stack(pair) for pair in zip(weights[:4], weights[4:], strict=True))
         w_state, b_state, hidden = w_state.mT, b_state[:, None], self.gru.hidden_size
-        real = spellings > 0
-        backwards = spellings.gather(
-            1, (real.sum(1, True) - 1 - torch.arange(real.shape[1], device=real.device)).clamp_min(0)
-        )
         # There are few characters, so their part of the gates is looked up, not multiplied out for each word.
         table = (self.table.weight @ w_in.mT + b_in[:, None]).flatten(0, 1)
         characters = torch.stack([spellings.T[real.T], backwards.T[real.T] + ALPHABET])
@@ -99,3 +142,8 @@ class Speller(nn.Module):
             reset, keep = (gates_in + gates_state).sigmoid().chunk(2, 2)
             state = torch.lerp(torch.addcmul(new_in, reset, new_state).tanh(), state, keep)
         return torch.cat([state, *reversed(finished)], 1).transpose(0, 1).flatten(1)
+
+    def _last_state(self, characters: Tensor, weights: list[nn.Parameter], last: Tensor) -> Tensor:
+        zero = weights[0].new_zeros(1, len(characters), self.gru.hidden_size)
+        states = torch.gru(self.table(characters.T), zero, [*weights], True, 1, 0.0, self.training, False, False)[0]
+        return states.gather(0, last.expand_as(zero))[0]

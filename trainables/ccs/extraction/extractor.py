@@ -1,6 +1,7 @@
 """Turns a shard of questions into a shard of activations."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -47,7 +48,8 @@ class Extractor:
         questions, score = [self.prompter(row) for row in rows], any(row["zero_shot"] for row in rows)
         results: dict[int, passes.Output] = {}
         for batch in self._batches(questions, [row["passage"] for row in rows]):
-            states, scores = self.run_pass(self.model, [each for index in batch for each in questions[index]], score)
+            statements = [replace(each, tree=tree) for index, tree in batch.items() for each in questions[index]]
+            states, scores = self.run_pass(self.model, statements, score)
             sizes = [sum(len(each.rows) for each in questions[index]) for index in batch]
             results.update(zip(batch, zip(states.cpu().split(sizes), scores.split(sizes), strict=True), strict=True))
         states, scores = map(torch.cat, zip(*(results[index] for index in range(len(rows))), strict=True))
@@ -55,16 +57,19 @@ class Extractor:
         cut = [each.cut for sets in questions for each in sets for _ in each.rows]
         return pa.table({"cut": cut, "zero_shot": scores.numpy(), **layers})
 
-    def _batches(self, questions: list[list[Statements]], passages: list[str]) -> Iterator[list[int]]:
+    def _batches(self, questions: list[list[Statements]], passages: list[str]) -> Iterator[dict[int, int]]:
+        """The questions of each pass, with the numbers of their trees."""
         if self.run_pass is passes.as_tree:
-            for _, group in groupby(range(len(questions)), passages.__getitem__):
-                indices = list(group)
-                yield from (indices[i : i + QUESTIONS_PER_TREE] for i in range(0, len(indices), QUESTIONS_PER_TREE))
+            alike = [list(group) for _, group in groupby(range(len(questions)), passages.__getitem__)]
+            trees = [own[i : i + QUESTIONS_PER_TREE] for own in alike for i in range(0, len(own), QUESTIONS_PER_TREE)]
+            tokens = [max(questions[index][0].longest for index in tree) for tree in trees]
         else:
-            # A decoder's few tokens cannot keep the hardware busy, so it takes several encoder batches at once.
-            budget = batch_tokens(self.model.device) * (ENCODER_BATCHES if self.model.shares_sources else 1)
+            trees = [[index] for index in range(len(questions))]
             tokens = [len(sets[0].source) + sum(len(row) for each in sets for row in each.rows) for sets in questions]
-            yield from by_token_count(tokens, budget)
+        # A decoder's few tokens cannot keep the hardware busy, so it takes several encoder batches at once.
+        budget = batch_tokens(self.model.device) * (ENCODER_BATCHES if self.model.shares_sources else 1)
+        for batch in by_token_count(tokens, budget):
+            yield {index: tree for tree in batch for index in trees[tree]}
 
     def _fastest_pass(self) -> Pass:
         if self.model.kind == "encoder-decoder":
@@ -80,7 +85,7 @@ class Extractor:
         window = getattr(config, "sliding_window", None) or getattr(config, "window_size", None)
         if window and window < self.prompter.max_tokens * QUESTIONS_PER_TREE:
             return False
-        sample = [Statements([], [[5, 6, *range(7, 40)], [5, 6, 41, 42]], cut=False)]
+        sample = [Statements([], [[*range(5, 40)], [5, 6, 41, 42]], False), Statements([], [[7, 8]], False, tree=1)]
         plain = passes.separately(self.model, sample, False)[0].float()
         try:
             tree = passes.as_tree(self.model, sample, False)[0].float()

@@ -7,8 +7,10 @@ and the model's own log-probability for the tokens in which the statement differ
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
@@ -64,33 +66,38 @@ def separately(model: LanguageModel, questions: list[Statements], score: bool) -
 
 
 def as_tree(model: LanguageModel, questions: list[Statements], score: bool) -> Output:
-    """A causal model, with all statements merged into one prefix tree whose tokens see only their ancestors."""
+    """A causal model, with statements merged into prefix trees, one per batch row, whose tokens see their ancestors."""
     rows, own = _flatten(questions)
-    nodes: dict[tuple[int, int], int] = {}  # (parent, token) -> node
-    paths = []
-    for row in rows:
-        path = [-1]
-        for token in row:
-            path.append(nodes.setdefault((path[-1], token), len(nodes)))
-        paths.append(path[1:])
+    trees: list[dict[tuple[int, int], int]] = []  # (parent, token) -> node
+    paths: list[tuple[int, list[int]]] = []  # each statement's tree and nodes
+    for _, group in groupby(questions, lambda each: each.tree):
+        trees.append(nodes := {})
+        for row in (row for each in group for row in each.rows):
+            path = [-1]
+            for token in row:
+                path.append(nodes.setdefault((path[-1], token), len(nodes)))
+            paths.append((len(trees) - 1, path[1:]))
 
-    visible = torch.zeros(len(nodes), len(nodes), dtype=torch.bool).numpy()
-    for (parent, _), node in nodes.items():
-        if parent >= 0:
-            visible[node] = visible[parent]
-        visible[node, node] = True
+    ids = pad([[token for _, token in nodes] for nodes in trees], model.pad_id, model.device)[0]
+    visible = np.zeros((*ids.shape, ids.shape[1]), bool)
+    for seen, nodes in zip(visible, trees, strict=True):
+        for (parent, _), node in nodes.items():
+            if parent >= 0:
+                seen[node] = seen[parent]
+            seen[node, node] = True
+        seen[len(nodes) :, 0] = True  # padding
     sees = torch.from_numpy(visible).to(model.device)
     inputs = {
-        "input_ids": torch.tensor([[token for _, token in nodes]], device=model.device),
-        "position_ids": sees.sum(1)[None] - 1,
-        "attention_mask": _as_bias(sees, model.dtype)[None, None],
+        "input_ids": ids,
+        "position_ids": sees.sum(2) - 1,
+        "attention_mask": _as_bias(sees, model.dtype)[:, None],
         "use_cache": False,
     }
     targets = _Targets()
-    for index, path in enumerate(paths if score else []):
+    for index, (tree, path) in enumerate(paths if score else []):
         for position in range(own[index], len(path)):
-            targets.add((0, path[position - 1]), rows[index][position], index)
-    states, log_probabilities = model.run(inputs, [(0, path[-1]) for path in paths], targets.positions, score)
+            targets.add((tree, path[position - 1]), rows[index][position], index)
+    states, log_probabilities = model.run(inputs, [(tree, path[-1]) for tree, path in paths], targets.positions, score)
     return states, targets.totals(log_probabilities, len(rows))
 
 

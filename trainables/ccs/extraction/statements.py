@@ -13,6 +13,7 @@ class Statements:
     source: list[int]  # what an encoder-decoder's encoder reads; empty for other models
     rows: list[list[int]]  # one per option
     cut: bool  # whether the passage was shortened to fit
+    tree: int = 0  # neighbours with the same number are merged into one prefix tree
 
     @property
     def shared(self) -> int:
