@@ -47,7 +47,7 @@ def main():
             ),
         }
         times = compare(
-            f"Probes of hidden size {hidden}; {timed_epochs} epochs of the loop, {own_epochs} fused, scaled to {EPOCHS}",
+            f"Probes of hidden size {hidden}; {timed_epochs} epochs plain, {own_epochs} fused, scaled to {EPOCHS}",
             "trial",
             contenders,
         )

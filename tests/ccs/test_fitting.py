@@ -29,7 +29,8 @@ def new_fit(layer, seed, **params):
 def run(fits, layers, batch_size=None, loss=Multiclass, dtype=torch.float32):
     present = torch.ones(layers[0].shape[1::-1], dtype=torch.bool, device=DEVICE)
     data = {
-        (layer, 0): batches(with_bias(x.to(DEVICE).transpose(0, 1), dtype), present, batch_size) for layer, x in enumerate(layers)
+        (layer, 0): batches(with_bias(x.to(DEVICE).transpose(0, 1), dtype), present, batch_size)
+        for layer, x in enumerate(layers)
     }
     return [epoch for epoch, _ in fit_together(fits, data, loss)]
 
