@@ -38,7 +38,7 @@ def activations_file():
         yield file.name
 
 
-def main(trials=20):
+def main(trials=10):
     print(f"\n{trials} trials, start to exit", flush=True)
     baselines = []
 
@@ -52,6 +52,8 @@ def main(trials=20):
             baselines.append(show(name, *processes.stock(kind, race_search(trials=trials), file)))
     for name, keys in STEPS.items():
         show(name, *processes.ours(race_search(trials=trials, **keys)))
+    baselines.clear()
+    show("the default, for 200 trials", *processes.ours(race_search(trials=200)))
 
 
 if __name__ == "__main__":
