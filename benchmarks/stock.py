@@ -7,7 +7,7 @@ at which `asha` stops. It writes `outcome` beside the search file: the best scor
 import os
 import sys
 import time
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from raysearch import launch
@@ -63,6 +63,11 @@ def draw(space, trial):
     return space.build(suggest)
 
 
+def fixed_values(space, trial):
+    """OptunaSearch notes what is drawn, and wants only the rest returned."""
+    return {name: value for name, value in draw(space, trial).items() if name not in trial.params}
+
+
 def plain_optuna(spec, file):
     """A thread per core, and no tracking."""
     import optuna
@@ -79,11 +84,7 @@ def plain_optuna(spec, file):
 
 def stock_stack(spec, file, scratch, goal=None):
     """Ray Tune, OptunaSearch and the MLflow callback, with `reuse_actors`; given a goal, ASHA too."""
-    space, reached = spec.space, []
-
-    def define(trial):
-        return {name: value for name, value in draw(space, trial).items() if name not in trial.params}
-
+    define, reached = partial(fixed_values, spec.space), []
     with launch.connected(Code(None, [])):  # quietly, as raysearch starts it
         from ray import tune
         from ray.air.integrations.mlflow import MLflowLoggerCallback
