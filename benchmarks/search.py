@@ -12,11 +12,10 @@ import torch
 from benchmarks import processes
 from benchmarks.common import load
 
-TO_THE_END = {"tolerance": 0, "halve_tries": False}
-STEPS = {
-    "raysearch, fusing alone": {"prune": False, "params": TO_THE_END},
-    "and pruning": {"params": TO_THE_END},
-    "and stopping early: the default": {},
+VARIANTS = {
+    "raysearch": {},
+    "without pruning": {"prune": False},
+    "without stopping early": {"params": {"tolerance": 0, "halve_tries": False}},
 }
 
 
@@ -50,10 +49,11 @@ def main(trials=10):
     with activations_file() as file:
         for kind, name in {"tune": "the stock stack", "optuna": "plain Optuna"}.items():
             baselines.append(show(name, *processes.stock(kind, race_search(trials=trials), file)))
-    for name, keys in STEPS.items():
+    for name, keys in VARIANTS.items():
         show(name, *processes.ours(race_search(trials=trials, **keys)))
     baselines.clear()
-    show("the default, for 200 trials", *processes.ours(race_search(trials=200)))
+    show("raysearch, 200 trials", *processes.ours(race_search(trials=200)))
+    show("without pruning", *processes.ours(race_search(trials=200, prune=False)))
 
 
 if __name__ == "__main__":
