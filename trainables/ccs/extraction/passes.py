@@ -68,10 +68,11 @@ def separately(model: LanguageModel, questions: list[Statements], score: bool) -
 def as_tree(model: LanguageModel, questions: list[Statements], score: bool) -> Output:
     """A causal model, with statements merged into prefix trees, one per batch row, whose tokens see their ancestors."""
     rows, own = _flatten(questions)
-    trees: list[dict[tuple[int, int], int]] = []  # (parent, token) -> node
+    trees = []
     paths: list[tuple[int, list[int]]] = []  # each statement's tree and nodes
     for _, group in groupby(questions, lambda each: each.tree):
-        trees.append(nodes := {})
+        nodes: dict[tuple[int, int], int] = {}  # (parent, token) -> node
+        trees.append(nodes)
         for row in (row for each in group for row in each.rows):
             path = [-1]
             for token in row:
