@@ -12,7 +12,7 @@ import triton
 import triton.language as tl
 from torch import Tensor, nn
 
-ROWS = tl.constexpr(16)
+ROWS = tl.constexpr(2)  # few, since a step takes as long as one program needs for its gates
 WARPS = 8
 
 

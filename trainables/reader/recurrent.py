@@ -122,17 +122,19 @@ class Speller(nn.Module):
     def forward(self, spellings: Tensor) -> Tensor:
         """[words, characters], longest first, to [words, 2 * hidden]. On a CPU, a word drops out as it ends."""
         real, places = spellings > 0, torch.arange(spellings.shape[1], device=spellings.device)
-        last = real.sum(1, True) - 1
-        backwards, weights = spellings.gather(1, (last - places).clamp_min(0)), list(self.gru.parameters())
-        if spellings.is_cuda:  # a CUDA graph needs shapes that do not depend on the words
-            sides = zip((spellings, backwards), (weights[:4], weights[4:]), strict=True)
-            return torch.cat([self._last_state(characters, own, last) for characters, own in sides], 1)
+        backwards = spellings.gather(1, (real.sum(1, True) - 1 - places).clamp_min(0)) * real
+        weights, hidden = list(self.gru.parameters()), self.gru.hidden_size
         w_in, w_state, b_in, b_state = (torch.stack(pair) for pair in zip(weights[:4], weights[4:], strict=True))
-        w_state, b_state, hidden = w_state.mT, b_state[:, None], self.gru.hidden_size
         # There are few characters, so their part of the gates is looked up, not multiplied out for each word.
-        table = (self.table.weight @ w_in.mT + b_in[:, None]).flatten(0, 1)
-        characters = torch.stack([spellings.T[real.T], backwards.T[real.T] + ALPHABET])
-        steps = nn.functional.embedding(characters, table).split([n for n in real.sum(0).tolist() if n], 1)
+        table = self.table.weight @ w_in.mT + b_in[:, None]
+        table[:, 0, hidden : 2 * hidden] = 1e4  # padding keeps the state as it is
+        characters = torch.stack([spellings.T, backwards.T + ALPHABET])
+        if spellings.is_cuda:  # a CUDA graph needs shapes that do not depend on the words
+            characters, counts = characters.flatten(1), [len(spellings)] * len(places)
+        else:
+            characters, counts = characters[:, real.T], [count for count in real.sum(0).tolist() if count]
+        steps = nn.functional.embedding(characters, table.flatten(0, 1)).split(counts, 1)
+        w_state, b_state = w_state.mT, b_state[:, None]
         state, finished = steps[0].new_zeros(2, len(spellings), hidden), []
         for step in steps:
             state, ended = state.split([step.shape[1], state.shape[1] - step.shape[1]], 1)
@@ -142,8 +144,3 @@ class Speller(nn.Module):
             reset, keep = (gates_in + gates_state).sigmoid().chunk(2, 2)
             state = torch.lerp(torch.addcmul(new_in, reset, new_state).tanh(), state, keep)
         return torch.cat([state, *reversed(finished)], 1).transpose(0, 1).flatten(1)
-
-    def _last_state(self, characters: Tensor, weights: list[nn.Parameter], last: Tensor) -> Tensor:
-        zero = weights[0].new_zeros(1, len(characters), self.gru.hidden_size)
-        states = torch.gru(self.table(characters.T), zero, [*weights], True, 1, 0.0, self.training, False, False)[0]
-        return states.gather(0, last.expand_as(zero))[0]
