@@ -54,9 +54,9 @@ def main():
     for model, hidden, batch_size in (("mnemonic", 100, 45), ("mnemonic", 48, 32), ("bidaf", 100, 64)):
         params = Params(model=model, hidden_size=hidden, batch_size=batch_size)
         rows = np.flatnonzero(dataset.split("train").lengths <= params.longest_context + 1)
-        count = 20 if torch.cuda.is_available() else 2
+        few, many = (10, 80) if torch.cuda.is_available() else (2, 8)
         contenders = {
-            "plain PyTorch": plain(dataset, params, rows, count),
-            "raysearch": ours(dataset, params, rows, 4 * count),
+            "plain PyTorch": plain(dataset, params, rows, few),
+            "raysearch": ours(dataset, params, rows, many),
         }
         compare(f"Training {model}, hidden size {hidden}, batches of {batch_size}", "question", contenders)
