@@ -1,4 +1,4 @@
-description: Label-free probes on flan-t5-base for RACE; about 14 minutes on two cores
+description: Label-free probes on flan-t5-base for RACE; 15 to 30 minutes on two cores
 trainable: trainables.ccs:CCS
 data:
   dataset: race
