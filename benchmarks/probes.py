@@ -14,7 +14,7 @@ LAYER, EPOCHS = 11, 1000
 
 
 def main():
-    activations = load("ccs-race")
+    activations = load("ccs-race", "data.test=0")
     raw, validation = (
         activations.tensor(split, f"layer_{LAYER}")[:, 0, 0, 0].float() for split in ("train", "validation")
     )

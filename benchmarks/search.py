@@ -26,7 +26,7 @@ def race_search(**keys):
 @contextmanager
 def activations_file():
     """What a baseline would have extracted for itself."""
-    activations = load("ccs-race")
+    activations = load("ccs-race", "data.test=0")
     tensors = {
         f"{split}/{layer}": activations.tensor(split, f"layer_{activations.depth + 1 + layer}")[:, 0, 0, 0].cpu()
         for split in ("train", "validation")

@@ -1,7 +1,9 @@
 """Batches of sequences that waste little on padding."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
+import numpy as np
 import torch
 
 
@@ -16,7 +18,8 @@ def by_token_count(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
 
 def pad(rows: Sequence[Sequence[int]], pad_id: int, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
     """Token ids padded on the right, and the mask of the real ones; both [rows, longest]."""
-    longest = max(map(len, rows))
-    ids = torch.tensor([[*row, *[pad_id] * (longest - len(row))] for row in rows])
-    mask = torch.arange(longest) < torch.tensor([len(row) for row in rows])[:, None]
-    return ids.to(device), mask.long().to(device)
+    lengths = np.array([len(row) for row in rows])
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    ids = np.full(mask.shape, pad_id)
+    ids[mask] = np.fromiter(chain.from_iterable(rows), np.int64)
+    return torch.from_numpy(ids).to(device), torch.from_numpy(mask).long().to(device)

@@ -128,3 +128,18 @@ def test_frozen_vectors_are_each_words_mean_piece(tiny):
     states, words = encoder.net(input_ids=pieces.input_ids).last_hidden_state[0].cpu(), torch.tensor(pieces.word_ids())
     expected = torch.nn.functional.layer_norm(torch.stack([states[words == word].mean(0) for word in range(6)]), [32])
     torch.testing.assert_close(encoder.encode(["A longer text, " * 9, text])[1].float(), expected, atol=5e-3, rtol=0)
+
+
+def test_frozen_vectors_of_a_long_text_are_averaged_over_its_windows(tiny):
+    encoder, text = WordEncoder(tiny["bert"], None, "fp32"), "The keyladder is in the attic " * 8
+    encoder.window = 20
+    windows = encoder.tokenizer(text, truncation=True, max_length=20, stride=5, return_overflowing_tokens=True)
+    pieces = [[] for _ in text.split()]
+    for index, ids in enumerate(windows.input_ids):
+        states = encoder.net(input_ids=torch.tensor([ids], device=encoder.net.device)).last_hidden_state[0].cpu()
+        for word, state in zip(windows.word_ids(index), states, strict=True):
+            if word is not None:
+                pieces[word].append(state)
+    expected = torch.nn.functional.layer_norm(torch.stack([torch.stack(own).mean(0) for own in pieces]), [32])
+    assert len(windows.input_ids) > 2
+    torch.testing.assert_close(encoder.encode(["attic", text])[1].float(), expected, atol=5e-3, rtol=0)

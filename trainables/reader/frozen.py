@@ -1,5 +1,7 @@
 """A frozen transformer's activations, one vector for each word of a text."""
 
+from collections.abc import Sequence
+from itertools import accumulate, chain
 from typing import Any
 
 import pyarrow as pa
@@ -31,17 +33,26 @@ class WordEncoder:
         """A word's vector is the mean over its pieces, and over the overlapping windows of a long text."""
         options = {"truncation": True, "max_length": self.window, "stride": self.window // 4}
         windows = self.tokenizer(texts, return_overflowing_tokens=True, return_offsets_mapping=True, **options)
-        words = [torch.tensor(spans_of(text)).view(-1, 2) for text in texts]
-        totals = [torch.zeros(len(own), self.net.config.hidden_size) for own in words]
-        counts = [torch.zeros(len(own), 1) for own in words]
-        for batch in by_token_count([len(ids) for ids in windows.input_ids], batch_tokens(self.net.device)):
-            ids, mask = pad([windows.input_ids[i] for i in batch], self.tokenizer.pad_token_id or 0, self.net.device)
-            states = self.net(input_ids=ids, attention_mask=mask).last_hidden_state.float().cpu()
-            for index, state in zip(batch, states, strict=True):
-                text, pieces = windows.overflow_to_sample_mapping[index], torch.tensor(windows.offset_mapping[index])
-                overlap = ((words[text][:, :1] < pieces[:, 1]) & (words[text][:, 1:] > pieces[:, 0])).float()
-                totals[text] += overlap @ state[: len(pieces)]
-                counts[text] += overlap.sum(1, True)
+        device, spans = self.net.device, [spans_of(text) for text in texts]
+        sizes = [len(own) for own in spans]
+        firsts = [0, *accumulate(sizes)]
+        totals = torch.zeros(firsts[-1] + 1, self.net.config.hidden_size, device=device)  # padding adds to the last
+        counts = torch.zeros(len(totals), 1, device=device)
+        for batch in by_token_count([len(ids) for ids in windows.input_ids], batch_tokens(device)):
+            ids, mask = pad([windows.input_ids[i] for i in batch], self.tokenizer.pad_token_id or 0, device)
+            states = self.net(input_ids=ids, attention_mask=mask).last_hidden_state.float()
+            owners = [windows.overflow_to_sample_mapping[i] for i in batch]
+            words = _padded_spans([spans[text] for text in owners], device)[:, :, None]
+            pieces = _padded_spans([windows.offset_mapping[i] for i in batch], device)[:, None]
+            overlap = ((words[..., 0] < pieces[..., 1]) & (words[..., 1] > pieces[..., 0])).float()
+            rows = pad([range(firsts[text], firsts[text + 1]) for text in owners], firsts[-1], device)[0].flatten()
+            totals.index_add_(0, rows, (overlap @ states).flatten(0, 1))
+            counts.index_add_(0, rows, overlap.sum(2).view(-1, 1))
         # Models differ a hundredfold in scale, so each vector is normalised, which also keeps it within fp16.
-        means = (total / count.clamp_min(1) for total, count in zip(totals, counts, strict=True))
-        return [torch.nn.functional.layer_norm(mean, mean.shape[1:]).half() for mean in means]
+        means = torch.nn.functional.layer_norm(totals / counts.clamp_min(1), totals.shape[1:])
+        return list(means[:-1].half().cpu().split(sizes))
+
+
+def _padded_spans(rows: Sequence[Sequence[tuple[int, int]]], device: torch.device) -> Tensor:
+    """[rows, longest, 2]. Padding is an empty span, which overlaps nothing."""
+    return pad([list(chain.from_iterable(row)) for row in rows], 0, device)[0].unflatten(1, (-1, 2))
