@@ -52,7 +52,8 @@ def test_both_kinds_of_search_in_the_ui_and_the_report(page, tiny):
 
             page.goto(f"{experiment}/runs?searchFilter=tags.state%3D'complete'")
             page.reload()
-            expect(page.get_by_text(f"{sum(row['state'] == 'complete' for row in rows)} matching run")).to_be_visible()
+            shown = 1 + sum(row["state"] == "complete" for row in rows)  # the UI adds their parent
+            expect(page.get_by_text(f"{shown} matching runs")).to_be_visible()
 
             compared = ",".join(f'"{row["mlflow_run_id"]}"' for row in rows[:3])
             page.goto(f'{base}/#/compare-runs?runs=[{compared}]&experiments=["{ids["experiment"]}"]')

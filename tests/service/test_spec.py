@@ -38,7 +38,7 @@ def domains(spec):
         ("params: {dropout: {maxx: 0.2}}", "did you mean max?"),
         ("params: {dropout: {when: {optimiser: adam}}}", "did you mean optimizer?"),
         ("params: {dropout: {when: {optimizer: sgd}}}", "optimizer never has such a value"),
-        ("params: {optimizer: {when: {learning_rate: 0.001}}}", "depends on itself"),
+        ("params: {optimizer: {when: {learning_rate: 0.005}}}", "depends on itself"),
         ("points: [{tries: 0}]", "points.0.tries = 0"),
         ("sampler: grid", "a grid needs `values`"),
         ("finals: {seed: 3}", "did you mean seeds?"),
