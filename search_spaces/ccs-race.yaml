@@ -1,4 +1,4 @@
-description: Label-free probes on flan-t5-base for RACE; 15 to 30 minutes on two cores
+description: Label-free probes on flan-t5-base for RACE; on two cores, 10 minutes with bf16 and 30 without
 trainable: trainables.ccs:CCS
 data:
   dataset: race
