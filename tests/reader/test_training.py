@@ -94,6 +94,12 @@ def test_a_users_own_file_with_each_kind_of_vectors(tmp_path, tiny, embeddings):
     assert official == {name: predicted[name]["answer"] for name in official}
 
 
+@pytest.mark.parametrize("offset", [4, 4.0, "4"])
+def test_an_offset_may_be_written_as_exports_write_it(tmp_path, offset):
+    question = squad.Question("q17", "Cats", "The cat sat.", "Who?", ["cat"], offset)
+    assert [repr(q.start) for q in squad.read_file(squad_file(tmp_path / "own.json", [question]))] == ["4"]
+
+
 def test_an_answer_that_is_not_at_its_offset_names_its_question(tmp_path):
     question = squad.Question("q17", "Cats", "The cat sat.", "Who?", ["cat"], 5)
     with pytest.raises(InputError, match=r"own\.json.*question q17: the answer 'cat' is not at offset 5"):

@@ -74,7 +74,7 @@ def _checked(rows: Iterable[Row]) -> list[Question]:
         question = read_question(place, row)
         where = place if question.id in place else f"{place}, question {question.id}"
         try:
-            answers = list(zip(row["answers"]["text"], row["answers"]["answer_start"], strict=True))
+            answers = list(zip(row["answers"]["text"], map(_offset, row["answers"]["answer_start"]), strict=True))
         except (KeyError, TypeError, ValueError):
             raise InputError(f"{where}: answers must hold two lists of one length, text and answer_start") from None
         for text, start in answers:
@@ -89,6 +89,12 @@ def _checked(rows: Iterable[Row]) -> list[Question]:
             question, context=context, answers=texts, start=answers[0][1] if answers else 0
         )
     return list(questions.values())
+
+
+def _offset(value: Any) -> Any:
+    """Exports turn 10 into 10.0 or "10"."""
+    digits = str(value).strip().removesuffix(".0")
+    return int(digits) if digits.isdecimal() else value
 
 
 def divide(questions: list[Question], shares: dict[str, float]) -> dict[str, list[Question]]:
