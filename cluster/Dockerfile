@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f cluster/Dockerfile -t raysearch .
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 
 # KubeRay's probes use wget, and the VM launcher rsync.
 RUN apt-get update && apt-get install -y --no-install-recommends rsync wget && rm -rf /var/lib/apt/lists/*
