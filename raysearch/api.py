@@ -28,7 +28,7 @@ def tune(
     set: Overrides = (),
     retry_failed: bool = False,
     home: str | Path | None = None,
-) -> "Result":
+) -> Result:
     """Runs, resumes or extends a search: a built-in name, a file, or a file's content as a dict.
 
     `set` changes keys of the file, as in `{"params.tries": 10}` or `["params.tries=10"]`.
@@ -49,7 +49,7 @@ def tune(
     return result
 
 
-def load(name: str, *, home: str | Path | None = None) -> "Result":
+def load(name: str, *, home: str | Path | None = None) -> Result:
     """What a search has found, whether it has finished or not."""
     from raysearch.result import Result
     from raysearch.search.database import database_errors
@@ -77,7 +77,7 @@ def report(name: str, *, output: str | Path | None = None, home: str | Path | No
 
 def read_search(
     search: Search, overrides: Overrides, trials: int | None = None, data: str | Path | None = None
-) -> "Spec":
+) -> Spec:
     from raysearch.spec.document import read_document
     from raysearch.spec.spec import check_document
 

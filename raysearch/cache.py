@@ -95,7 +95,7 @@ class Cache:
         try:
             with (self.folder / name).open() as file:
                 pq.read_metadata(file)  # the footer comes last, so a file that was cut short has none
-        except (OSError, pa.ArrowInvalid):
+        except OSError, pa.ArrowInvalid:
             return False
         return True
 

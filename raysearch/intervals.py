@@ -41,7 +41,7 @@ def interval(values: ArrayLike, groups: Sequence[Hashable] | None, bounds: tuple
 
 def paired(ours: ArrayLike, theirs: ArrayLike, groups: Sequence[Hashable] | None) -> dict[str, Any]:
     """The difference on the same examples, with a two-sided p-value."""
-    differences = np.subtract(ours, theirs, dtype=float)
+    differences = np.asarray(ours, float) - np.asarray(theirs, float)
     mean, error, freedom, _ = mean_and_error(differences, groups)
     p_value = float(2 * stdtr(freedom, -abs(mean) / error)) if error else float(mean == 0)
     return {**interval(differences, groups, (-np.inf, np.inf)), "p": p_value}

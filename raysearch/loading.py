@@ -50,7 +50,7 @@ class Code:
     files: list[str]
 
     @classmethod
-    def of(cls, path: str, folder: str | None) -> "Code":
+    def of(cls, path: str, folder: str | None) -> Code:
         module = Path(inspect.getfile(sys.modules[path.partition(":")[0]]))
         is_own = folder is not None and module.is_relative_to(folder) and "site-packages" not in module.parts
         files = [file for file in _sources(path) if not file.is_relative_to(SERVICE_FOLDER)] if is_own else []

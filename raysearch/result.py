@@ -85,13 +85,13 @@ class Result:
         return notes
 
     @property
-    def trials(self) -> "pd.DataFrame":
+    def trials(self) -> pd.DataFrame:
         import pandas as pd
 
         return pd.json_normalize(self.trial_rows(), max_level=1)
 
     @property
-    def study(self) -> "optuna.Study":
+    def study(self) -> optuna.Study:
         return self.store.as_optuna()
 
     @property
@@ -115,7 +115,7 @@ class Result:
         return Document(definition["origin"], definition["file"], code_folder=code_folder)
 
     @cached_property
-    def winner(self) -> "Winner":
+    def winner(self) -> Winner:
         from raysearch.spec.spec import Spec
         from raysearch.winner import Recipe, Winner
 

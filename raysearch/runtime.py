@@ -35,7 +35,7 @@ class Runtime:
         self._nodes_read = -float("inf")
         self._checked_nodes: set[str] = set()
 
-    def __enter__(self) -> "Runtime":
+    def __enter__(self) -> Runtime:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -17,7 +17,7 @@ class Settings:
     tracking_uri: str | None
 
     @classmethod
-    def from_environment(cls, home: str | Path | None = None, data: str | Path | None = None) -> "Settings":
+    def from_environment(cls, home: str | Path | None = None, data: str | Path | None = None) -> Settings:
         folder = _absolute(home or os.environ.get("RAYSEARCH_HOME") or "~/.raysearch")
         if folder.is_file():
             raise InputError(f"--home or RAYSEARCH_HOME: {folder} is a file, not a folder")

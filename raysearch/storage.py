@@ -18,7 +18,7 @@ class Location:
 
     uri: str
 
-    def __truediv__(self, name: str) -> "Location":
+    def __truediv__(self, name: str) -> Location:
         return Location(f"{self.uri}/{name}")
 
     def __str__(self) -> str:

@@ -41,19 +41,19 @@ def table(headings: Iterable[str], rows: Iterable[Iterable[Any]]) -> Table:
     return built
 
 
-def varying(records: Sequence["Record"]) -> list[str]:
+def varying(records: Sequence[Record]) -> list[str]:
     """The params worth a column."""
     names = dict.fromkeys(name for record in records for name in record.config)
     return [name for name in names if len({as_text(record.config.get(name)) for record in records}) > 1]
 
 
-def trial_table(records: Sequence["Record"], metrics: Sequence[str], params: Sequence[str]) -> Table:
+def trial_table(records: Sequence[Record], metrics: Sequence[str], params: Sequence[str]) -> Table:
     rows = ([r.number, r.state, *map(r.metrics.get, metrics), *map(r.config.get, params)] for r in records)
     return table(["trial", "state", *metrics, *(name.replace("_", " ") for name in params)], rows)
 
 
-def search_table(results: Sequence["Result"]) -> Table:
-    def row(result: "Result") -> list[str]:
+def search_table(results: Sequence[Result]) -> Table:
+    def row(result: Result) -> list[str]:
         metric, best = result.objectives[0].metric, result.best
         score = describe({metric: best["metrics"][metric]}) if best else ""
         return [result.name, result.state, counts(record.state for record in result.records), score]
@@ -65,7 +65,7 @@ def counts(states: Iterable[str]) -> str:
     return ", ".join(f"{count} {state}" for state, count in sorted(Counter(states).items())) or "no trials yet"
 
 
-def failures(records: Iterable["Record"]) -> dict[str, list["Record"]]:
+def failures(records: Iterable[Record]) -> dict[str, list[Record]]:
     """Failed trials by cause: the last line of the reason, commonest first."""
     causes: dict[str, list[Record]] = {}
     for record in (record for record in records if record.state == "failed"):
@@ -73,7 +73,7 @@ def failures(records: Iterable["Record"]) -> dict[str, list["Record"]]:
     return dict(sorted(causes.items(), key=lambda cause: -len(cause[1])))
 
 
-def overview(result: "Result") -> RenderableType:
+def overview(result: Result) -> RenderableType:
     summary, metrics = result.summary(), [objective.metric for objective in result.objectives]
     parts: list[RenderableType] = [
         _text(f"{result.name}: {result.state}; {counts(r.state for r in result.records)}", "bold")

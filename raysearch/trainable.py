@@ -68,7 +68,7 @@ class Trainable:
     def check(self, data: Any, values: Mapping[str, Sequence[Any]]) -> None:
         """Raises InputError, before Ray starts, if a param's listed values or range ends do not suit the data."""
 
-    def prepare(self, data: Any, cache: "Cache") -> Prepared:
+    def prepare(self, data: Any, cache: Cache) -> Prepared:
         """Runs in the driver at every start, so heavy work belongs in `cache.map`."""
         return Prepared()
 

@@ -29,8 +29,8 @@ class Trial:
     params: Any  # an instance of the trainable's `Params`
     seed: int
     folder: Location
-    on_report: Callable[["Trial", Point], None] = lambda trial, point: None
-    is_behind: Callable[["Trial"], bool] = lambda trial: False
+    on_report: Callable[[Trial, Point], None] = lambda trial, point: None
+    is_behind: Callable[[Trial], bool] = lambda trial: False
     on_progress: Callable[[float], None] = lambda fraction_done: None
     curve: list[Point] = field(default_factory=list)
     state: State = "running"
@@ -94,6 +94,6 @@ def _numbers(metrics: Mapping[str, Any]) -> Metrics:
     for name, value in metrics.items():
         try:
             numbers[str(name)] = float(value)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"the trainable reported {name} = {value!r:.80}, which is not a number") from None
     return numbers

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,7 @@ class Winner:
         self.recipe, self.files, self._code_folder = recipe, files, code_folder
 
     @classmethod
-    def read(cls, folder: Path) -> "Winner":
+    def read(cls, folder: Path) -> Winner:
         stored = json.loads((folder / MANIFEST).read_bytes())
         return cls(Recipe(**stored["recipe"]), {name: (folder / name).read_bytes() for name in stored["files"]})
 
@@ -51,8 +51,7 @@ class Winner:
         return list(self.stream(inputs))
 
     def stream(self, inputs: Any) -> Iterator[dict[str, Any]]:
-        rows = self._rows(inputs)
-        while chunk := list(islice(rows, ROWS_AT_ONCE)):
+        for chunk in batched(self._rows(inputs), ROWS_AT_ONCE, strict=False):
             yield from self._predictor(chunk)
 
     @cached_property

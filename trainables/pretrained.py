@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 import transformers
 from torch import nn
 from transformers.activations import NewGELUActivation
@@ -16,7 +15,6 @@ def load_pretrained(loader: Any, name: str, revision: str | None, precision: str
     transformers.logging.disable_progress_bar()
     # On a CPU the fused attention kernel is slower in bf16 than two plain matrix products.
     attention = "eager" if precision == "bf16" and best_device().type == "cpu" else None
-    torch.backends.cuda.enable_cudnn_sdp(False)  # it builds a plan for every new shape, and nearly every batch is one
     net = loader.from_pretrained(
         name, revision=revision, dtype=DTYPES[precision], attn_implementation=attention, trust_remote_code=False
     )

@@ -3,13 +3,11 @@
 import gc
 from collections.abc import Callable, Hashable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
-
-Output = TypeVar("Output")
 
 
 class Replays:
@@ -24,7 +22,7 @@ class Replays:
         self._runs: dict[Hashable, int] = {}
         self._recordings: dict[Hashable, tuple[torch.cuda.CUDAGraph, Any, Any]] = {}
 
-    def run(self, function: Callable[..., Output], *arguments: Any) -> Output:
+    def run[Output](self, function: Callable[..., Output], *arguments: Any) -> Output:
         if not self._on_gpu:
             return function(*arguments)
         given = tree_leaves(arguments)
@@ -44,7 +42,7 @@ class Replays:
         return output
 
 
-def _record(graph: torch.cuda.CUDAGraph, work: Callable[[], Output], pool: Any) -> Output:
+def _record[Output](graph: torch.cuda.CUDAGraph, work: Callable[[], Output], pool: Any) -> Output:
     """Not `torch.cuda.graph`, which waits for the GPU and empties its cache each time."""
 
     def record() -> Output:
@@ -61,7 +59,7 @@ def _record(graph: torch.cuda.CUDAGraph, work: Callable[[], Output], pool: Any) 
     return _aside(record)
 
 
-def _aside(work: Callable[[], Output]) -> Output:
+def _aside[Output](work: Callable[[], Output]) -> Output:
     """The default stream cannot record."""
     _stream().wait_stream(torch.cuda.current_stream())
     try:

@@ -2,18 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sized
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from annotated_types import Ge
 
 from raysearch.identity import digest
 
 SPLITS = ("test", "validation", "train")  # what is in two splits stays in the first
-Example = TypeVar("Example")
 Size = Annotated[int, Ge(2)] | Literal["all"]
 
 
-def in_groups(examples: Iterable[Example], group: Callable[[Example], str]) -> dict[str, list[Example]]:
+def in_groups[Example](examples: Iterable[Example], group: Callable[[Example], str]) -> dict[str, list[Example]]:
     """In the order of their digests, so that a larger sample extends a smaller one and reuses its cache."""
     groups = defaultdict(list)
     for example in examples:

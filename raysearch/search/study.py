@@ -50,7 +50,7 @@ class Study:
         self.running: dict[Key, Record] = {}  # of this process, with their curves so far
 
     @classmethod
-    def find(cls, settings: Settings, name: str) -> "Study | None":
+    def find(cls, settings: Settings, name: str) -> Study | None:
         storage = Database(settings, name).open(create=False)
         try:
             return cls(settings, name, storage) if storage else None
@@ -58,7 +58,7 @@ class Study:
             return None
 
     @classmethod
-    def open(cls, settings: Settings, name: str) -> "Study":
+    def open(cls, settings: Settings, name: str) -> Study:
         study = cls.find(settings, name)
         if study is None:
             place = settings.study_url or settings.home
@@ -68,7 +68,7 @@ class Study:
     @classmethod
     def create(
         cls, settings: Settings, name: str, definition: dict[str, Any], objectives: Sequence[Objective]
-    ) -> "Study":
+    ) -> Study:
         """Replaces whatever has this name."""
         storage = Database(settings, name).open(create=True)
         assert storage is not None

@@ -57,7 +57,7 @@ class Sealed:
     def __init__(self, events: list[Event]) -> None:
         self._events = events
 
-    def __deepcopy__(self, _memo: object) -> "Sealed":
+    def __deepcopy__(self, _memo: object) -> Sealed:
         return self
 
     def take(self) -> list[Event]:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from itertools import batched
 from types import TracebackType
 
 from raysearch.console import say
@@ -25,7 +26,7 @@ class Mirror:
         self._problem: str | None = None
         self._abandoned = False
 
-    def __enter__(self) -> "Mirror":
+    def __enter__(self) -> Mirror:
         return self
 
     def start(self) -> None:
@@ -62,8 +63,8 @@ class Mirror:
                     for record in runs.behind():
                         self._changed.setdefault(record.number, record)
                 due = [number for number, record in self._changed.copy().items() if last_pass or _is_due(record)]
-                for start in range(0, len(due), TRIALS_PER_WRITE):
-                    runs.write_trials([self._changed.pop(number) for number in due[start : start + TRIALS_PER_WRITE]])
+                for numbers in batched(due, TRIALS_PER_WRITE, strict=False):
+                    runs.write_trials([self._changed.pop(number) for number in numbers])
                     self._problem = None
                 if last_pass:
                     return runs.close()

@@ -38,5 +38,7 @@ def test_a_perfect_score_still_has_an_interval_and_nan_is_left_out():
 
 @given(st.lists(st.tuples(*[st.integers(0, 4)] * 3), max_size=20))
 def test_the_front_is_what_nothing_dominates(points):
-    beaten = [any(other != point and all(map(int.__le__, other, point)) for other in points) for point in points]
+    beaten = [
+        any(other != point and all(map(int.__le__, other, point, strict=True)) for other in points) for point in points
+    ]
     assert sorted(pareto_front(points)) == [index for index, lost in enumerate(beaten) if not lost]

@@ -18,7 +18,7 @@ class Answerer:
     signs: Tensor  # per fold, 1 or -1
 
     @classmethod
-    def oriented(cls, scaler: Scaler, folds: list[Probes], vectors: Tensor, layout: Layout) -> "Answerer":
+    def oriented(cls, scaler: Scaler, folds: list[Probes], vectors: Tensor, layout: Layout) -> Answerer:
         """Binary CCS cannot tell true from false, but most options are false."""
         signs = torch.ones(len(folds), device=vectors.device)
         for index, present in enumerate(layout.folds(layout.present) if layout.signs == 2 else []):
@@ -26,7 +26,7 @@ class Answerer:
         return cls(scaler, folds, signs)
 
     @classmethod
-    def from_tensors(cls, tensors: Mapping[str, Tensor]) -> "Answerer":
+    def from_tensors(cls, tensors: Mapping[str, Tensor]) -> Answerer:
         folds = [Probes(**unprefixed(f"fold{index}", tensors)) for index in range(len(tensors["signs"]))]
         return cls(Scaler(tensors["mean"], tensors["deviation"]), folds, tensors["signs"])
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import batched
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -27,7 +28,7 @@ MOST_NUMBERS = 2**31  # in one layer of one split, which a worker holds whole
 FLAN_WAS_TUNED_ON = ("race", "arc_easy", "arc_challenge", "cosmos_qa")
 
 
-def prepare(data: "Data", cache: Cache) -> Prepared:
+def prepare(data: Data, cache: Cache) -> Prepared:
     splits, notes = read_splits(data, cache)
     model = find_model(data.model, data.revision)
     _check_size(data, splits, model.width or 1)
@@ -43,8 +44,8 @@ def prepare(data: "Data", cache: Cache) -> Prepared:
     }
     shards = {
         split: [
-            extractor_rows(rows[i : i + QUESTIONS_PER_SHARD], data.orders, split != "train")
-            for i in range(0, len(rows), QUESTIONS_PER_SHARD)
+            extractor_rows(shard, data.orders, split != "train")
+            for shard in batched(rows, QUESTIONS_PER_SHARD, strict=False)
         ]
         for split, rows in splits.items()
     }
@@ -83,7 +84,7 @@ def extractor_rows(questions: Sequence[Question], orders: int, zero_shot: bool) 
     ]
 
 
-def read_splits(data: "Data", cache: Cache) -> tuple[dict[str, list[Question]], list[str]]:
+def read_splits(data: Data, cache: Cache) -> tuple[dict[str, list[Question]], list[str]]:
     """Reading all of a large data set to sample from it takes longer than many a search, so the sample is kept."""
     names = [name for name in (data.dataset, data.test_dataset) if name]
     contents = [None if name == "generated" else content_of(name, cache) for name in names]
@@ -99,7 +100,7 @@ def read_splits(data: "Data", cache: Cache) -> tuple[dict[str, list[Question]], 
     return {split: [Question(**fields) for fields in rows] for split, rows in splits.items()}, notes
 
 
-def _sample(data: "Data", cache: Cache) -> tuple[dict[str, list[Question]], list[str]]:
+def _sample(data: Data, cache: Cache) -> tuple[dict[str, list[Question]], list[str]]:
     sizes = {split: getattr(data, split) for split in SPLITS}
 
     def pools(name: str) -> dict[str, list[Question]]:
@@ -122,7 +123,7 @@ def _sample(data: "Data", cache: Cache) -> tuple[dict[str, list[Question]], list
     ]
 
 
-def _check_size(data: "Data", splits: dict[str, list[Question]], width: int) -> None:
+def _check_size(data: Data, splits: dict[str, list[Question]], width: int) -> None:
     views = data.orders * len(data.wording.endings) * (1 + data.wording.negations)
     for split, rows in splits.items():
         each = views * width * max((len(question.options) for question in rows), default=0)
@@ -133,7 +134,7 @@ def _check_size(data: "Data", splits: dict[str, list[Question]], width: int) -> 
             )
 
 
-def _notes(data: "Data") -> list[str]:
+def _notes(data: Data) -> list[str]:
     notes = ["Probes were fitted without labels. If the objective is val/accuracy, validation labels chose among them."]
     if data.dataset == "generated":
         notes.append("The questions are generated, so the scores say nothing about real data.")

@@ -24,7 +24,7 @@ class Probes:
     bias: Tensor | None = None  # [tries, 1]
 
     @classmethod
-    def random(cls, tries: int, hidden: int, width: int, seed: int, device: torch.device) -> "Probes":
+    def random(cls, tries: int, hidden: int, width: int, seed: int, device: torch.device) -> Probes:
         """As `torch.nn.Linear` starts."""
         generator = torch.Generator().manual_seed(seed)
 
@@ -43,7 +43,7 @@ class Probes:
     def tensors(self) -> dict[str, Tensor]:
         return {name: tensor for name, tensor in vars(self).items() if tensor is not None}
 
-    def select(self, tries: Tensor) -> "Probes":
+    def select(self, tries: Tensor) -> Probes:
         return Probes(*(each.unflatten(0, (self.tries, -1))[tries].flatten(0, 1) for each in self.tensors.values()))
 
     def logits(self, vectors: Tensor) -> Tensor:

@@ -34,12 +34,12 @@ class CCS(Trainable):
             if not 1 <= abs(layer) <= depth:
                 raise InputError(f"params.layer = {layer}: {data.model} has layers 1 to {depth}, or -1 to -{depth}")
 
-    def prepare(self, data: Any, cache: "Cache") -> Prepared:
+    def prepare(self, data: Any, cache: Cache) -> Prepared:
         from trainables.ccs.preparation import prepare
 
         return prepare(data, cache)
 
-    def load(self, data: Any, prepared: Prepared, cache: Location) -> "Activations":
+    def load(self, data: Any, prepared: Prepared, cache: Location) -> Activations:
         from trainables.ccs.activations import Activations
 
         return Activations(prepared, cache)
@@ -47,15 +47,15 @@ class CCS(Trainable):
     def fuse_key(self, params: Any) -> Hashable:
         return params.batch_size
 
-    def train(self, loaded: "Activations", trial: Trial) -> None:
+    def train(self, loaded: Activations, trial: Trial) -> None:
         self.train_fused(loaded, [trial])
 
-    def train_fused(self, loaded: "Activations", trials: Sequence[Trial]) -> None:
+    def train_fused(self, loaded: Activations, trials: Sequence[Trial]) -> None:
         from trainables.ccs.training import train
 
         train(loaded, trials)
 
-    def test(self, loaded: "Activations", params: Any, files: Mapping[str, bytes]) -> Scores | None:
+    def test(self, loaded: Activations, params: Any, files: Mapping[str, bytes]) -> Scores | None:
         if not loaded.column("test_questions", "id"):
             return None
         from trainables.ccs.scoring import score_test

@@ -64,7 +64,7 @@ class Scaler:
     deviation: Tensor
 
     @classmethod
-    def fit(cls, raw: Tensor, layout: Layout) -> "Scaler":
+    def fit(cls, raw: Tensor, layout: Layout) -> Scaler:
         samples = [
             raw[layout.counts > position, ..., position, :].flatten(0, 1).float()
             for position in range(layout.positions)

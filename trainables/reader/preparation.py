@@ -1,5 +1,6 @@
 """From a search file's `data` to cached words and vectors."""
 
+from itertools import batched
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,8 @@ def prepare(data: Data, cache: Cache) -> Prepared:
     distinct = dict.fromkeys(text for split in SPLITS for q in splits[split] for text in (q.context, q.question))
     texts, index_of = [{"text": text} for text in distinct], {text: index for index, text in enumerate(distinct)}
 
-    def shards(kind: str) -> list[list[dict[str, str]]]:
-        return [texts[start : start + TEXTS_PER_SHARD[kind]] for start in range(0, len(texts), TEXTS_PER_SHARD[kind])]
+    def shards(kind: str) -> list[tuple[dict[str, str], ...]]:
+        return list(batched(texts, TEXTS_PER_SHARD[kind], strict=False))
 
     files = {"words": cache.map("trainables.reader.text:Tokenizer", {}, shards("words"), "Splitting texts into words")}
     files |= {split: [cache.put(question_table(splits[split], index_of))] for split in SPLITS}

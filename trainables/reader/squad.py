@@ -75,7 +75,7 @@ def _checked(rows: Iterable[Row]) -> list[Question]:
         where = place if question.id in place else f"{place}, question {question.id}"
         try:
             answers = list(zip(row["answers"]["text"], map(_offset, row["answers"]["answer_start"]), strict=True))
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise InputError(f"{where}: answers must hold two lists of one length, text and answer_start") from None
         for text, start in answers:
             if not isinstance(text, str) or not text.strip() or not isinstance(start, int) or start < 0:

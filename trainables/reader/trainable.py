@@ -24,22 +24,22 @@ class Reader(Trainable):
     prune: ClassVar[dict[str, Any]] = {"minimize": "val/nll"}
     finals: ClassVar[dict[str, int]] = {"top": 2, "seeds": 2}
 
-    def prepare(self, data: Any, cache: "Cache") -> Prepared:
+    def prepare(self, data: Any, cache: Cache) -> Prepared:
         from trainables.reader.preparation import prepare
 
         return prepare(data, cache)
 
-    def load(self, data: Any, prepared: Prepared, cache: Location) -> "Dataset":
+    def load(self, data: Any, prepared: Prepared, cache: Location) -> Dataset:
         from trainables.reader.dataset import Dataset
 
         return Dataset(prepared, cache)
 
-    def train(self, loaded: "Dataset", trial: Trial) -> None:
+    def train(self, loaded: Dataset, trial: Trial) -> None:
         from trainables.reader.training import Training
 
         Training(loaded, trial).run()
 
-    def test(self, loaded: "Dataset", params: Any, files: Mapping[str, bytes]) -> Scores:
+    def test(self, loaded: Dataset, params: Any, files: Mapping[str, bytes]) -> Scores:
         from trainables.reader.scoring import score_test
 
         return score_test(loaded, params, files)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import batched, groupby
 from typing import Any
 
 import pyarrow as pa
@@ -61,10 +61,10 @@ class Extractor:
         """The questions of each pass, with the numbers of their trees."""
         if self.run_pass is passes.as_tree:
             alike = [list(group) for _, group in groupby(range(len(questions)), passages.__getitem__)]
-            trees = [own[i : i + QUESTIONS_PER_TREE] for own in alike for i in range(0, len(own), QUESTIONS_PER_TREE)]
+            trees = [tree for own in alike for tree in batched(own, QUESTIONS_PER_TREE, strict=False)]
             tokens = [max(questions[index][0].longest for index in tree) for tree in trees]
         else:
-            trees = [[index] for index in range(len(questions))]
+            trees = [(index,) for index in range(len(questions))]
             tokens = [len(sets[0].source) + sum(len(row) for each in sets for row in each.rows) for sets in questions]
         # A decoder's few tokens cannot keep the hardware busy, so it takes several encoder batches at once.
         budget = batch_tokens(self.model.device) * (ENCODER_BATCHES if self.model.shares_sources else 1)
@@ -89,7 +89,7 @@ class Extractor:
         plain = passes.separately(self.model, sample, False)[0].float()
         try:
             tree = passes.as_tree(self.model, sample, False)[0].float()
-        except (TypeError, ValueError, RuntimeError):
+        except TypeError, ValueError, RuntimeError:
             return False
         tolerance = 1e-4 if self.model.dtype == torch.float32 else 3e-2
         return bool(((tree - plain).norm(dim=-1) <= tolerance * plain.norm(dim=-1)).all())
