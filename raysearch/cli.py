@@ -228,7 +228,8 @@ def main() -> None:
     try:
         app(prog_name="raysearch")
     finally:
-        gc.freeze()  # and seconds more at the exit
+        if "triton" not in sys.modules:  # it would print what is left uncollected as leaks
+            gc.freeze()  # collecting at the exit takes seconds
 
 
 def _confirm(question: str, yes: bool) -> None:

@@ -1,13 +1,12 @@
-"""Models and data sets, from this machine if they are here and otherwise from the Hugging Face hub."""
+"""Models and files, from this machine if they are here and otherwise from the Hugging Face hub."""
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
-
-import pyarrow as pa
 
 from raysearch.errors import InputError
 from raysearch.identity import digest
@@ -49,34 +48,37 @@ def find_model(name: str, revision: str | None) -> Model:
     return Model(name, config.parent.name, json.loads(config.read_bytes()))
 
 
+@cache
+def pinned(name: str, revision: str | None) -> dict[str, Any]:
+    """Options for `from_pretrained`, which without a hub would retry for minutes before using the copy that is here."""
+    options = {"revision": revision, "trust_remote_code": False, "local_files_only": True}
+    if not Path(name).is_dir():
+        with suppress(InputError), explaining(name, MODEL_ADVICE):
+            _ask_once(name, "config.json", revision)
+            options["local_files_only"] = False
+    return options
+
+
 def hub_file(repository: str, name: str, revision: str | None, advice: str) -> Path:
     import huggingface_hub as hub
 
-    with _explaining(repository, advice):
+    with explaining(repository, advice):
         cached = hub.try_to_load_from_cache(repository, name, revision=revision)
         if isinstance(cached, str):
             return Path(cached)
-        hub.get_hf_file_metadata(hub.hf_hub_url(repository, name, revision=revision), timeout=PATIENCE_SECONDS)
+        _ask_once(repository, name, revision)
         return Path(hub.hf_hub_download(repository, name, revision=revision))
 
 
-def hub_splits(name: str, path: tuple[str, ...]) -> dict[str, pa.Table]:
-    """`path` is the data set's id, which may end in @REVISION, and then its configuration if it has several."""
-    import datasets
+def _ask_once(repository: str, name: str, revision: str | None) -> None:
+    """Raises at once where a download would keep trying."""
     import huggingface_hub as hub
 
-    repository, _, revision = path[0].partition("@")
-    advice = f"save it as FOLDER/{name}/{{train,validation,test}}.parquet and pass --data FOLDER or set RAYSEARCH_DATA"
-    with _explaining(f"the data set {repository}", advice):
-        # `datasets` retries for minutes, which is worth it only if it has a copy to fall back on.
-        if not (Path(datasets.config.HF_DATASETS_CACHE) / repository.replace("/", "___")).is_dir():
-            hub.dataset_info(repository, timeout=PATIENCE_SECONDS)
-        splits = datasets.load_dataset(repository, *path[1:], revision=revision or None)
-        return {split: rows.with_format("arrow")[:] for split, rows in splits.items()}
+    hub.get_hf_file_metadata(hub.hf_hub_url(repository, name, revision=revision), timeout=PATIENCE_SECONDS)
 
 
 @contextmanager
-def _explaining(wanted: str, advice: str) -> Iterator[None]:
+def explaining(wanted: str, advice: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the hub's client and its HTTP library share no base class

@@ -7,6 +7,7 @@ from torch import nn
 from transformers.activations import NewGELUActivation
 
 from trainables.hardware import DTYPES, best_device
+from trainables.hub import pinned
 
 
 def load_pretrained(loader: Any, name: str, revision: str | None, precision: str) -> tuple[Any, Any]:
@@ -15,14 +16,12 @@ def load_pretrained(loader: Any, name: str, revision: str | None, precision: str
     transformers.logging.disable_progress_bar()
     # On a CPU the fused attention kernel is slower in bf16 than two plain matrix products.
     attention = "eager" if precision == "bf16" and best_device().type == "cpu" else None
-    net = loader.from_pretrained(
-        name, revision=revision, dtype=DTYPES[precision], attn_implementation=attention, trust_remote_code=False
-    )
+    net = loader.from_pretrained(name, dtype=DTYPES[precision], attn_implementation=attention, **pinned(name, revision))
     for parent in list(net.modules()):
         for attribute, child in parent.named_children():
             if isinstance(child, NewGELUActivation):  # the same function, in one kernel instead of eight
                 setattr(parent, attribute, nn.GELU(approximate="tanh"))
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name, **pinned(name, revision))
     return net.to(best_device()).eval().requires_grad_(False), tokenizer
 
 

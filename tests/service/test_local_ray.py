@@ -4,6 +4,7 @@ import ipaddress
 import json
 import os
 import signal
+import socket
 import uuid
 from contextlib import suppress
 
@@ -75,7 +76,7 @@ def test_python_runs_two_searches_and_one_with_no_result_is_an_error():
         raysearch.tune(toy("moody", params={"mood": "raises"}), name="second")
 
 
-def test_the_demo_beats_chance_with_a_real_model():
+def test_the_demo_beats_chance_with_a_real_model(home):
     command(
         "tune", "ccs-demo", "--trials", 12, *(f"--set=data.{split}=100" for split in ("train", "validation", "test"))
     )
@@ -83,3 +84,11 @@ def test_the_demo_beats_chance_with_a_real_model():
     assert result.test["accuracy"]["low"] > 0.4
     assert set(result.baselines) == {"chance", "zero_shot", "supervised"}
     assert any("generated" in note for note in result.notes)
+
+    # With no hub, the model that is here serves without a retry, or any other noise.
+    (home / "new.csv").write_text("passage,question,a,b\nThe key is in the attic.,Where is the key?,attic,shed\n")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        no_hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"}
+        said = command("predict", "ccs-demo", home / "new.csv", env=no_hub)
+    assert ('"answer": ' in said.stdout, said.stderr) == (True, "")

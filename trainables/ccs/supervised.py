@@ -9,8 +9,8 @@ from torch import Tensor
 from trainables.ccs.activations import Activations
 from trainables.ccs.answering import correct
 
-PAPERS_PENALTY = (1.0,)  # as scikit-learn's C
-PENALTIES = (1e-4, 1e-3, 1e-2, 1e-1)
+PAPERS_PENALTY = (1.0,)  # as scikit-learn's alpha
+PENALTIES = (1e4, 1e3, 1e2, 10.0)
 
 
 def supervised_scores(activations: Activations, layer: int, split: str, penalties: Sequence[float]) -> Tensor | None:
@@ -33,7 +33,8 @@ def supervised_scores(activations: Activations, layer: int, split: str, penaltie
     inputs, targets = statements("train")[usable].cpu().numpy(), is_true[usable].cpu().numpy()
     model = LogisticRegression(max_iter=1000, warm_start=True)
     candidates = [
-        torch.tensor(model.set_params(C=c).fit(inputs, targets).coef_[0]).float().to(labels.device) for c in penalties
+        torch.tensor(model.set_params(alpha=penalty).fit(inputs, targets).coef_[0]).float().to(labels.device)
+        for penalty in penalties
     ]
     best = max(
         candidates, key=lambda w: float(correct(scores("validation", w), activations.labels("validation")).nansum())

@@ -8,7 +8,7 @@ from typing import Any
 
 from raysearch.errors import InputError
 from raysearch.identity import digest
-from trainables.hub import hub_splits
+from trainables.hub_data import hub_splits
 from trainables.tabular import Row, read_rows, table_rows
 
 AUTHORS_FILES = {"train": "train-v2.0.json", "validation": "dev-v2.0.json"}

@@ -11,7 +11,7 @@ from raysearch.cache import Cache
 from raysearch.errors import InputError
 from raysearch.identity import file_digest
 from trainables.ccs.data.questions import Columns, Question, landmarks, read_questions
-from trainables.hub import hub_splits
+from trainables.hub_data import hub_splits
 from trainables.tabular import Row, read_rows, table_rows
 
 SPLIT_NAMES = {"train": ("train",), "validation": ("validation", "valid", "val", "dev"), "test": ("test",)}

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from raysearch.errors import InputError
 from trainables.ccs.extraction.attention import share_sources
+from trainables.hub import pinned
 from trainables.pretrained import load_pretrained, position_limit
 
 SHARING_SOURCES = ("t5", "mt5")
@@ -19,7 +20,7 @@ Positions = Sequence[tuple[int, int]]  # (row, token) pairs of a batch
 
 class LanguageModel:
     def __init__(self, name: str, revision: str | None, precision: str, layers: Sequence[int]) -> None:
-        config = transformers.AutoConfig.from_pretrained(name, revision=revision)
+        config = transformers.AutoConfig.from_pretrained(name, **pinned(name, revision))
         self.kind, loader = _architecture(config)
         self.net, self.tokenizer = load_pretrained(loader, name, revision, precision)
         self.config, self.device, self.dtype = self.net.config, self.net.device, self.net.dtype
